@@ -1,0 +1,42 @@
+"""Argument types and flags that several commands use."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from keras_figlang.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and takes no abbreviation that a later flag could break."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
+    def parse(typed: str) -> int:
+        if not typed.isdecimal() or not least <= int(typed) <= most:
+            raise argparse.ArgumentTypeError(
+                f"{typed!r} is not a whole number from {least} to {most}"
+            )
+        return int(typed)
+
+    return parse
+
+
+def path(typed: str) -> Path:
+    return Path(typed).expanduser()
+
+
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir",
+        type=path,
+        metavar="DIR",
+        help="read the task's files from here (default: FIGLANG_DATA_DIR, or else download them)",
+    )

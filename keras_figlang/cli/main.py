@@ -1,0 +1,74 @@
+"""The entry point: picks a command, and turns errors into messages and exit codes."""
+
+import argparse
+import errno
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from keras_figlang import __version__
+from keras_figlang.cli import cache, evaluate, export, predict, train
+from keras_figlang.cli.arguments import Parser
+from keras_figlang.errors import InputError, TrainingError
+
+_COMMANDS = {
+    "train": train,
+    "evaluate": evaluate,
+    "predict": predict,
+    "export": export,
+    "cache": cache,
+}
+_RESUME = "Run the same command again to go on from the last checkpoint."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    _log_to_standard_error()
+    options = argparse.Namespace(command=None)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _parser().parse_args(arguments, options)
+        _COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+        return 0
+    except InputError as error:
+        return _fail(f"error: {error}", 2)
+    except TrainingError as error:
+        return _fail(f"error: {error}", 1)
+    except KeyboardInterrupt:
+        return _fail(f"Stopped. {_RESUME}" if options.command == "train" else "Stopped.", 130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            advice = f" {_RESUME}" if options.command == "train" else ""
+            return _fail(f"error: The disk is full ({error.strerror}). Free some space.{advice}", 1)
+        return _fail(f"error: {error}", 2)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="figlang", description="Detect figurative language.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    return parser
+
+
+def _log_to_standard_error() -> None:
+    log = logging.getLogger("keras_figlang")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"figlang: {message}", file=sys.stderr)
+    return code

@@ -1,0 +1,1 @@
+"""Examples, tasks, files and scores. Knows nothing of models."""

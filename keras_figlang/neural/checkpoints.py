@@ -1,0 +1,57 @@
+"""All that an unfinished training needs to go on exactly as it would have."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from pydantic import BaseModel
+
+from keras_figlang.errors import InputError
+from keras_figlang.runs.arrays import open_arrays, write_arrays
+
+
+class EpochResult(BaseModel, frozen=True):
+    epoch: int
+    train_loss: float
+    validation_loss: float
+    validation_macro_f1: float
+
+
+class Progress(BaseModel):
+    # A digest of the weights that training started from.
+    origin: str
+    step: int = 0
+    epoch_loss_sum: float = 0.0
+    history: list[EpochResult] = []
+
+    @property
+    def best(self) -> EpochResult:
+        return max(self.history, key=lambda past: (past.validation_macro_f1, -past.validation_loss))
+
+
+def save_checkpoint(path: Path, progress: Progress, state: Sequence[tf.Variable]) -> None:
+    """One file, replaced atomically, so the counters and the weights always belong together."""
+
+    def arrays() -> Iterator[tuple[str, np.ndarray]]:
+        yield "progress", np.array(progress.model_dump_json())
+        for index, variable in enumerate(state):
+            yield str(index), variable.numpy()
+
+    write_arrays(path, arrays())
+
+
+def restore_checkpoint(path: Path, origin: str, state: Sequence[tf.Variable]) -> Progress:
+    if not path.exists():
+        return Progress(origin=origin)
+    try:
+        with open_arrays(path) as arrays:
+            progress = Progress.model_validate_json(str(arrays["progress"]))
+            if progress.origin == origin:
+                for index, variable in enumerate(state):
+                    variable.assign(arrays[str(index)])
+                return progress
+        cause = "was made from other pretrained weights"
+    except InputError:
+        cause = "is damaged"
+    raise InputError(f"{path} {cause}. Delete it to train this run from the start.")

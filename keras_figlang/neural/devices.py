@@ -1,0 +1,111 @@
+"""The devices that train, through `tf.distribute`."""
+
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import keras
+import tensorflow as tf
+
+from keras_figlang.errors import InputError
+from keras_figlang.runs.execution import Execution
+
+
+@dataclass(frozen=True)
+class Devices:
+    description: str
+    strategy: tf.distribute.Strategy
+    precision: str = "float32"
+    # XLA compiles a step for each shape, so every batch is padded to one shape.
+    compiled: bool = False
+    is_chief: bool = True
+    multi_worker: bool = False
+
+    @property
+    def replicas(self) -> int:
+        return self.strategy.num_replicas_in_sync
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """The scope in which to make models and optimizers."""
+        previous = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(self.precision)
+        try:
+            with self.strategy.scope():
+                yield
+        finally:
+            keras.config.set_dtype_policy(previous)
+
+    def from_chief(self, number: int) -> int:
+        """The chief's `number`, on every worker."""
+        if not self.multi_worker:
+            return number
+        return int(self._chiefs(tf.constant(number, tf.int64)))
+
+    def copy_from_chief(self, variables: Sequence[tf.Variable]) -> None:
+        """Give every worker the values that the chief alone can read from the run."""
+        for variable in variables if self.multi_worker else ():
+            value = tf.convert_to_tensor(variable)
+            carrier = value if value.dtype.is_floating else tf.cast(value, tf.int64)
+            variable.assign(tf.cast(self._chiefs(carrier), value.dtype))
+
+    def _chiefs(self, value: tf.Tensor) -> tf.Tensor:
+        shares = self.strategy.experimental_distribute_values_from_function(
+            lambda replica: value if replica.replica_id_in_sync_group == 0 else tf.zeros_like(value)
+        )
+        return self.strategy.reduce("SUM", shares, axis=None)
+
+
+@functools.cache
+def open_devices(execution: Execution) -> Devices:
+    """Call before any other TensorFlow operation. `auto` never looks at the network."""
+    if execution.strategy == "cpu":
+        tf.config.set_visible_devices([], "GPU")
+        return Devices("CPU", tf.distribute.get_strategy())
+    gpus = tf.config.get_visible_devices("GPU")
+    for gpu in gpus:
+        tf.config.experimental.set_memory_growth(gpu, True)
+    precision = "mixed_bfloat16" if gpus and all(map(_has_bfloat16, gpus)) else "float32"
+    if execution.multi_worker:
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        description = f"{strategy.num_replicas_in_sync} replicas on several workers"
+        return Devices(
+            description, strategy, precision, is_chief=execution.is_chief, multi_worker=True
+        )
+    if execution.strategy == "tpu" or (
+        execution.strategy == "auto" and tf.config.list_physical_devices("TPU")
+    ):
+        return _open_tpu(
+            "local" if execution.strategy == "auto" else os.environ.get("TPU_NAME", "local")
+        )
+    if execution.strategy == "mirrored" or len(gpus) > 1:
+        kind = "GPU" if gpus else "CPU"
+        names = [device.name for device in tf.config.list_logical_devices(kind)]
+        return Devices(
+            f"{len(names)} {kind}, mirrored", tf.distribute.MirroredStrategy(names), precision
+        )
+    return Devices("GPU" if gpus else "CPU", tf.distribute.get_strategy(), precision)
+
+
+def _open_tpu(name: str) -> Devices:
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu=name)
+        tf.config.experimental_connect_to_cluster(resolver)
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+    except (ValueError, RuntimeError, tf.errors.OpError) as error:
+        raise InputError(
+            f"Cannot start the TPU {name!r}. Run on a TPU machine, or choose another --strategy."
+        ) from error
+    strategy = tf.distribute.TPUStrategy(resolver)
+    return Devices(
+        f"{strategy.num_replicas_in_sync} TPU cores", strategy, "mixed_bfloat16", compiled=True
+    )
+
+
+def _has_bfloat16(gpu: tf.config.PhysicalDevice) -> bool:
+    return tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0)) >= (
+        8,
+        0,
+    )

@@ -1,0 +1,50 @@
+"""The `tf.data` pipeline from tokenised rows to batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from keras_figlang.neural.batches import TokenArrays, model_inputs
+from keras_figlang.neural.preprocessing import Row
+from keras_figlang.neural.steps import Batch
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Every batch has `size` rows: a short one is filled up with rows that weigh nothing."""
+
+    size: int
+    # The trunk's cached output, to feed in place of token ids.
+    states: TokenArrays | None = None
+    # A fixed number of tokens, for devices that need static shapes.
+    length: int | None = None
+
+    def dataset(
+        self, rows: Sequence[Row], labels: np.ndarray, batches: Sequence[np.ndarray]
+    ) -> tf.data.Dataset:
+        def generate() -> Iterator[Batch]:
+            for numbers in batches:
+                yield self._batch(rows, labels, numbers)
+
+        sample = self._batch(rows, labels, batches[0])
+        signature = tf.nest.map_structure(self._spec, sample)
+        dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
+        return dataset.map(_single_precision).prefetch(2)
+
+    def _batch(self, rows: Sequence[Row], labels: np.ndarray, numbers: np.ndarray) -> Batch:
+        filled = np.resize(numbers, self.size)
+        inputs = model_inputs([rows[n] for n in filled], states=self.states, length=self.length)
+        shares = (np.arange(self.size) < len(numbers)) / len(numbers)
+        return Batch(inputs, labels[filled], shares.astype(np.float32))
+
+    def _spec(self, array: np.ndarray) -> tf.TensorSpec:
+        shape = (self.size, self.length, *array.shape[2:]) if array.ndim > 1 else array.shape
+        return tf.TensorSpec(shape, array.dtype)
+
+
+def _single_precision(batch: Batch) -> Batch:
+    return tf.nest.map_structure(
+        lambda values: tf.cast(values, tf.float32) if values.dtype == tf.float16 else values, batch
+    )

@@ -1,0 +1,164 @@
+"""The training loop: epochs, validation, the best weights, checkpoints and stops."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+import keras
+import numpy as np
+
+from keras_figlang.data.metrics import macro_f1
+from keras_figlang.errors import TrainingError
+from keras_figlang.neural.batches import batches_by_length
+from keras_figlang.neural.checkpoints import (
+    EpochResult,
+    Progress,
+    restore_checkpoint,
+    save_checkpoint,
+)
+from keras_figlang.neural.curriculum import Curriculum
+from keras_figlang.neural.devices import Devices
+from keras_figlang.neural.feed import Feed
+from keras_figlang.neural.logs import Logs
+from keras_figlang.neural.network import load_weights, save_weights
+from keras_figlang.neural.optimizer import rate_share
+from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.steps import Batch, Steps
+from keras_figlang.runs.progress import progress_bar
+from keras_figlang.runs.signals import deferred_stop
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Loop:
+    recipe: FineTune
+    model: keras.Model
+    curriculum: Curriculum
+    feed: Feed
+    steps: Steps
+    devices: Devices
+    logs: Logs
+    scratch: Path
+    checkpoint_seconds: float
+    _saved_at: float = field(default_factory=time.monotonic)
+
+    def run(self, origin: str) -> Progress:
+        """Train to the last epoch. The chief's model ends with the best epoch's weights."""
+        progress = self._resume(origin)
+        with deferred_stop() as stop:
+            for epoch in range(
+                progress.step // self.curriculum.steps_per_epoch, self.recipe.epochs
+            ):
+                self._train_epoch(epoch, progress, stop)
+        if stop.is_set():
+            raise KeyboardInterrupt
+        if self.devices.is_chief:
+            load_weights(self._weights_path(progress.best), self.model.trainable_weights)
+        return progress
+
+    def _resume(self, origin: str) -> Progress:
+        progress = Progress(origin=origin)
+        if self.devices.is_chief:
+            progress = restore_checkpoint(self._checkpoint_path, origin, self.steps.state)
+        progress.step = self.devices.from_chief(progress.step)
+        if progress.step:
+            self.devices.copy_from_chief(self.steps.state)
+            log.info("Resuming at step %d of %d.", progress.step, self._total_steps)
+        return progress
+
+    def _train_epoch(self, epoch: int, progress: Progress, stop: Event) -> None:
+        rows, batches = self.curriculum.epoch(epoch)
+        done = progress.step % len(batches)
+        fed = self.steps.distribute(self.feed.dataset(rows, self.curriculum.labels, batches[done:]))
+        title = f"Epoch {epoch + 1}/{self.recipe.epochs}"
+        with progress_bar(title, total=len(batches), done=done, unit="step") as bar:
+            for done, numbers in enumerate(batches[done:], start=done + 1):  # noqa: B020
+                stopping = self._train_step(fed, len(numbers), progress, stop)
+                bar.set_postfix_str(f"loss {progress.epoch_loss_sum / done:.3f}", refresh=False)
+                bar.update()
+                last = done == len(batches)
+                if last:
+                    bar.close()
+                    self._end_epoch(epoch, progress)
+                if last or stopping or time.monotonic() - self._saved_at > self.checkpoint_seconds:
+                    self._save(progress)
+                if stopping:
+                    raise KeyboardInterrupt
+
+    def _train_step(self, fed: Iterator[Batch], rows: int, progress: Progress, stop: Event) -> bool:
+        """Take one step, and say whether to stop after it."""
+        share = rate_share(progress.step, steps=self._total_steps, warmup=self.recipe.warmup)
+        rate = self.recipe.learning_rate * share
+        started = time.perf_counter()
+        result = self.steps.train(fed, rate=rate, step=progress.step, stop=stop.is_set())
+        _require_finite(result.loss + result.gradient_norm, progress)
+        progress.step += 1
+        progress.epoch_loss_sum += result.loss
+        self.logs.scalars(
+            progress.step,
+            {
+                "train/loss": result.loss,
+                "train/gradient_norm": result.gradient_norm,
+                "train/learning_rate": rate,
+                "train/rows_per_second": rows / (time.perf_counter() - started),
+            },
+        )
+        return result.stop
+
+    def _end_epoch(self, epoch: int, progress: Progress) -> None:
+        loss, f1 = self._validate()
+        _require_finite(loss, progress)
+        result = EpochResult(
+            epoch=epoch + 1,
+            train_loss=progress.epoch_loss_sum / self.curriculum.steps_per_epoch,
+            validation_loss=loss,
+            validation_macro_f1=f1,
+        )
+        progress.history.append(result)
+        progress.epoch_loss_sum = 0.0
+        self.logs.scalars(progress.step, {"validation/loss": loss, "validation/macro_f1": f1})
+        log.info("Validation: loss %.3f, macro-F1 %.2f", loss, 100 * f1)
+        if self.devices.is_chief and progress.best is result:
+            save_weights(self._weights_path(result), self.model.trainable_weights)
+
+    def _validate(self) -> tuple[float, float]:
+        rows, labels = self.curriculum.validation_rows, self.curriculum.validation_labels
+        batches = batches_by_length(rows, self.feed.size)
+        fed = self.steps.distribute(self.feed.dataset(rows, labels, batches))
+        logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
+        gold = labels[np.concatenate(batches)]
+        losses = keras.losses.sparse_categorical_crossentropy(gold, logits, from_logits=True)
+        return float(np.mean(losses)), macro_f1(gold, logits.argmax(axis=-1), logits.shape[-1])
+
+    def _save(self, progress: Progress) -> None:
+        if self.devices.is_chief:
+            save_checkpoint(self._checkpoint_path, progress, self.steps.state)
+            # Only now is there no checkpoint that counts on an earlier best epoch.
+            for result in progress.history:
+                if result is not progress.best:
+                    self._weights_path(result).unlink(missing_ok=True)
+        self._saved_at = time.monotonic()
+
+    def _weights_path(self, result: EpochResult) -> Path:
+        return self.scratch / f"epoch-{result.epoch}.npz"
+
+    @property
+    def _checkpoint_path(self) -> Path:
+        return self.scratch / "checkpoint.npz"
+
+    @property
+    def _total_steps(self) -> int:
+        return self.curriculum.steps_per_epoch * self.recipe.epochs
+
+
+def _require_finite(value: float, progress: Progress) -> None:
+    if not math.isfinite(value):
+        raise TrainingError(
+            f"The loss became NaN or infinite at step {progress.step + 1}. Any earlier checkpoint "
+            "is kept. Train again with a lower --learning-rate."
+        )

@@ -1,0 +1,91 @@
+"""An architecture on an encoder, as Keras models that share their weights."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import keras
+
+from keras_figlang.neural.architectures import ARCHITECTURES
+from keras_figlang.neural.encoder import EncoderPart, build_top, build_trunk
+from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.settings import NetworkSettings, View
+from keras_figlang.neural.transformer import Tensor
+from keras_figlang.runs.arrays import open_arrays, write_arrays
+
+
+class Network:
+    """Three views of one graph, whose inputs are `{view}_tokens` and `{view}_roles`.
+
+    - `whole` maps token ids to logits.
+    - `trunk` maps [ids, roles] to the frozen layers' states. It is None if everything is trained.
+    - `top` maps those states to logits. Without a trunk it is `whole`.
+    """
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        self.settings = settings
+        self._tops: dict[str, EncoderPart] = {}
+        self._trunk = build_trunk(settings)
+        self.trunk: keras.Model | None = None
+        self.whole = self.top = self._build_top()
+        if self._trunk:
+            ids, roles = _integers("ids"), _integers("roles")
+            self.trunk = keras.Model([ids, roles], self._trunk(ids, roles)[-1], name="trunk")
+            self.whole = self._stack(self.trunk)
+
+    @property
+    def pretrained_weights(self) -> list[keras.Variable]:
+        return [weight for part in self._parts for _, weight in part.weights()]
+
+    def load_pretrained(self, pretrained: Pretrained) -> None:
+        for part in self._parts:
+            part.load(pretrained)
+
+    @property
+    def _parts(self) -> list[EncoderPart]:
+        return [part for part in (self._trunk, *self._tops.values()) if part]
+
+    def _build_top(self) -> keras.Model:
+        inputs = {}
+
+        def encode(view: View, *, encoder: str) -> tuple[list[Tensor], Tensor]:
+            name = f"{view}_tokens"
+            width = self.settings.encoder.width
+            inputs[name] = keras.Input((None, width), name=name) if self._trunk else _integers(name)
+            inputs[f"{view}_roles"] = roles = _integers(f"{view}_roles")
+            if encoder not in self._tops:
+                self._tops[encoder] = build_top(encoder, self.settings)
+            return self._tops[encoder](inputs[name], roles), roles
+
+        logits = ARCHITECTURES[self.settings.arch](encode, self.settings)
+        return keras.Model(inputs, logits, name="top")
+
+    def _stack(self, trunk: keras.Model) -> keras.Model:
+        inputs = {name: _integers(name) for name in self.top.input}
+        states = {
+            f"{view}_tokens": trunk([inputs[f"{view}_tokens"], inputs[f"{view}_roles"]])
+            for view in self.settings.views
+        }
+        return keras.Model(inputs, self.top(inputs | states), name="whole")
+
+
+def save_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
+    write_arrays(path, ((weight.path, weight.numpy()) for weight in weights))
+
+
+def load_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
+    with open_arrays(path) as arrays:
+        for weight in weights:
+            weight.assign(arrays[weight.path])
+
+
+def fingerprint(weights: Iterable[keras.Variable], settings: NetworkSettings) -> str:
+    """A digest of encoder weights, and of the settings that their shapes do not show."""
+    digest = hashlib.sha256(f"{settings.encoder.heads} {settings.encoder.norm_epsilon}".encode())
+    for weight in weights:
+        digest.update(weight.numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _integers(name: str) -> Tensor:
+    return keras.Input((None,), dtype="int32", name=name)

@@ -1,0 +1,121 @@
+"""A pretrained BERT, RoBERTa or XLM-R checkpoint, in this package's terms."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from keras_figlang.errors import InputError
+from keras_figlang.neural.model_files import ModelFiles
+from keras_figlang.neural.settings import EncoderConfig
+from keras_figlang.neural.vocabulary import Vocabulary, read_vocabulary
+
+FAMILIES = {"bert": "BERT", "roberta": "RoBERTa", "xlm-roberta": "XLM-R"}
+
+_MODULES = {
+    "tokens": "word_embeddings",
+    "positions": "position_embeddings",
+    "types": "token_type_embeddings",
+    "norm": "LayerNorm",
+    "query": "attention.self.query",
+    "key": "attention.self.key",
+    "value": "attention.self.value",
+    "attention_output": "attention.output.dense",
+    "attention_norm": "attention.output.LayerNorm",
+    "expand": "intermediate.dense",
+    "contract": "output.dense",
+    "output_norm": "output.LayerNorm",
+}
+_PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
+
+
+class Pretrained:
+    """Reads each file only when it is needed, so that planning downloads no weights."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._files = ModelFiles(name)
+
+    @cached_property
+    def config(self) -> EncoderConfig:
+        raw = self._raw_config
+        try:
+            return EncoderConfig(
+                vocabulary_size=raw["vocab_size"],
+                layers=raw["num_hidden_layers"],
+                width=raw["hidden_size"],
+                heads=raw["num_attention_heads"],
+                feedforward_width=raw["intermediate_size"],
+                max_length=raw["max_position_embeddings"] - self._first_position,
+                token_types=raw.get("type_vocab_size", 2),
+                norm_epsilon=raw.get("layer_norm_eps", 1e-12),
+                dropout=raw.get("hidden_dropout_prob", 0.1),
+                attention_dropout=raw.get("attention_probs_dropout_prob", 0.1),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The config.json of {self.name} is incomplete: {error}.") from error
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return read_vocabulary(self._files)
+
+    def weight(self, layer: int | None, module: str, parameter: str) -> np.ndarray:
+        """One weight of a Transformer layer, or with `layer=None` of the embeddings."""
+        scope = "embeddings" if layer is None else f"encoder.layer.{layer}"
+        name = f"{scope}.{_MODULES[module]}.{_PARAMETERS.get(parameter, parameter)}"
+        path, stored_names = self._weights
+        if name not in stored_names:
+            raise InputError(f"{path} has no weight named {name}.")
+        # Opened for each weight, so that the mapped file does not add to peak memory.
+        with safe_open(path, "np") as file:
+            array = file.get_tensor(stored_names[name]).astype(np.float32, copy=False)
+        if module == "positions":
+            return array[self._first_position :]
+        return array.T if parameter == "kernel" else array
+
+    @cached_property
+    def _raw_config(self) -> dict[str, Any]:
+        raw = self._files.json("config.json")
+        if not raw:
+            raise InputError(f"{self.name} has no config.json, so it is not a Hugging Face model.")
+        for setting, supported in {
+            "model_type": list(FAMILIES),
+            "hidden_act": ["gelu"],
+            "position_embedding_type": ["absolute"],
+        }.items():
+            if raw.get(setting, supported[0]) not in supported:
+                raise InputError(
+                    f"{self.name} has {setting} {raw[setting]!r}, which is not supported. "
+                    f"Use a standard encoder of these families: {', '.join(FAMILIES.values())}."
+                )
+        return raw
+
+    @property
+    def _first_position(self) -> int:
+        """RoBERTa and XLM-R number positions from one past the padding id."""
+        raw = self._raw_config
+        return 0 if raw.get("model_type", "bert") == "bert" else raw.get("pad_token_id", 1) + 1
+
+    @cached_property
+    def _weights(self) -> tuple[Path, dict[str, str]]:
+        """The weights file, and its tensors' names by their usual spelling."""
+        path = self._files.find("model.safetensors")
+        if path is None:
+            raise InputError(
+                f"{self.name} has no model.safetensors. Save it again with transformers' "
+                "save_pretrained, and pass that folder."
+            )
+        try:
+            with safe_open(path, "np") as file:
+                return path, {_usual_spelling(name): name for name in file.keys()}  # noqa: SIM118
+        except SafetensorError as error:
+            raise InputError(
+                f"{path} is damaged ({error}). Delete it and fetch it again."
+            ) from error
+
+
+def _usual_spelling(name: str) -> str:
+    name = name.removeprefix("bert.").removeprefix("roberta.")
+    return name.replace(".gamma", ".weight").replace(".beta", ".bias")

@@ -1,0 +1,129 @@
+"""The recipe that fine-tunes a pretrained encoder."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from keras_figlang.data.cleaning import RULES, Cleaning
+from keras_figlang.data.targets import Classes
+from keras_figlang.errors import InputError
+from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.settings import (
+    VIEWS,
+    Architecture,
+    EncoderConfig,
+    Layout,
+    NetworkSettings,
+    Pooling,
+    TextSettings,
+)
+from keras_figlang.neural.startup import import_tensorflow_quietly
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import CountOrAll, Plan, Predictor, Recipe, TrainingData
+from keras_figlang.runs.stage import Stage
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+AUTO_TRAIN_LAYERS = 4
+
+
+class FineTune(Recipe, frozen=True):
+    """The fields are listed in docs/recipes.md."""
+
+    kind: Literal["fine-tune"] = "fine-tune"
+    arch: Architecture = "single"
+    encoder: str = Field("FacebookAI/roberta-base", min_length=1)
+    keep_depth: float = Field(1.0, gt=0, le=1)
+    train_layers: CountOrAll | Literal["auto"] = "auto"
+    cleaning: Cleaning = "social"
+    layout: Layout = "turns"
+    turns: CountOrAll = 2
+    max_length: int = Field(128, ge=8)
+    context_dropout: Share = 0.0
+    pooling: Pooling = "response"
+    lstm_units: PositiveInt = 128
+    head_units: int = Field(0, ge=0)
+    head_dropout: Share = 0.1
+    epochs: PositiveInt = 2
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 2e-5
+    head_rate_factor: PositiveFloat = 1.0
+    warmup: Share = 0.1
+
+    @model_validator(mode="after")
+    def _second_input_has_something_to_read(self) -> Self:
+        if self.turns == 0 and len(VIEWS[self.arch]) > 1:
+            raise ValueError(
+                f"--arch {self.arch} compares a response with its context, so it cannot run with "
+                "--turns 0. For the response alone, use --arch single or lstm"
+            )
+        return self
+
+    @property
+    def short_name(self) -> str:
+        return self.arch
+
+    @property
+    def paper_row(self) -> str:
+        return "response-only" if self.turns == 0 else self.arch.removesuffix("-or")
+
+    @property
+    def text(self) -> TextSettings:
+        return TextSettings(
+            rules=RULES[self.cleaning],
+            layout=self.layout,
+            turns=self.turns,
+            max_length=self.max_length,
+        )
+
+    def network(self, encoder: EncoderConfig, target: Classes) -> NetworkSettings:
+        """Fit the recipe to an encoder and a target, or say why it does not."""
+        if self.arch == "siamese-or" and len(target.names) != 2:
+            raise InputError("--arch siamese-or needs two classes. Use --arch siamese.")
+        if self.max_length > encoder.max_length:
+            raise InputError(
+                f"--max-length is {self.max_length}, but {self.encoder} reads at most "
+                f"{encoder.max_length} tokens."
+            )
+        depth = max(1, round(encoder.layers * self.keep_depth))
+        trained = (
+            min(depth, AUTO_TRAIN_LAYERS) if self.train_layers == "auto" else self.train_layers
+        )
+        depth = encoder.layers if trained == "all" else max(depth, trained)
+        if depth > encoder.layers:
+            raise InputError(
+                f"--train-layers is {trained}, but {self.encoder} has {encoder.layers} layers."
+            )
+        return NetworkSettings(
+            arch=self.arch,
+            encoder=encoder.model_copy(update={"layers": depth}),
+            train_layers=trained,
+            pooling=self.pooling,
+            lstm_units=self.lstm_units,
+            head_units=self.head_units,
+            head_dropout=self.head_dropout,
+            outputs=len(target.names),
+        )
+
+    def plan(self, data: TrainingData, execution: Execution) -> Plan:
+        if len(VIEWS[self.arch]) > 1 and not any(row.context for row in data.train):
+            raise InputError(f"--arch {self.arch} needs context, and no training row has any.")
+        pretrained = Pretrained(self.encoder)
+        network = self.network(pretrained.config, data.target)
+        vocabulary = pretrained.vocabulary
+        import_tensorflow_quietly()
+        from keras_figlang.neural.planning import plan
+
+        return plan(self, network, vocabulary, data, execution)
+
+    def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
+        import_tensorflow_quietly()
+        from keras_figlang.neural.fitting import fit
+
+        fit(self, data, stage, execution)
+
+    def load(self, target: Classes, stage: Stage) -> Predictor:
+        stage.manifest()
+        import_tensorflow_quietly()
+        from keras_figlang.neural.predictor import NeuralPredictor
+
+        return NeuralPredictor.load(target, stage)

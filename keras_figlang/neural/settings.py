@@ -1,0 +1,78 @@
+"""Descriptions of a network, which a run stores to build it again."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from keras_figlang.data.cleaning import Rule
+from keras_figlang.runs.interfaces import CountOrAll
+
+Architecture = Literal["single", "lstm", "siamese", "siamese-or", "dual"]
+Layout = Literal["turns", "paper"]
+Pooling = Literal["response", "cls"]
+View = Literal["response", "context", "conversation"]
+
+# The texts that each architecture gives to its encoders.
+VIEWS: dict[Architecture, tuple[View, ...]] = {
+    "single": ("conversation",),
+    "lstm": ("conversation",),
+    "siamese": ("conversation", "response"),
+    "siamese-or": ("conversation", "response"),
+    "dual": ("context", "response"),
+}
+
+# Each token has a role, which doubles as the padding mask.
+PADDING, CONTEXT, RESPONSE = 0, 1, 2
+
+
+class EncoderConfig(BaseModel, frozen=True):
+    """The shape of a BERT, RoBERTa or XLM-R encoder."""
+
+    vocabulary_size: int
+    layers: int
+    width: int
+    heads: int
+    feedforward_width: int
+    max_length: int
+    token_types: int
+    norm_epsilon: float
+    dropout: float
+    attention_dropout: float
+
+
+class TextSettings(BaseModel, frozen=True):
+    """How a raw conversation becomes token ids."""
+
+    rules: tuple[Rule, ...]
+    layout: Layout
+    turns: CountOrAll
+    max_length: int
+
+
+class NetworkSettings(BaseModel, frozen=True):
+    """All that the graph depends on. `encoder.layers` counts the layers that are kept."""
+
+    arch: Architecture
+    encoder: EncoderConfig
+    train_layers: CountOrAll
+    pooling: Pooling
+    lstm_units: int
+    head_units: int
+    head_dropout: float
+    outputs: int
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return VIEWS[self.arch]
+
+    @property
+    def frozen_layers(self) -> int:
+        return 0 if self.train_layers == "all" else self.encoder.layers - self.train_layers
+
+    @property
+    def trunk_layers(self) -> int | None:
+        """The layers below the cached states, or None if even the embeddings are trained."""
+        if self.train_layers == "all":
+            return None
+        # `lstm` reads the last layer's input as well as its output.
+        return min(self.frozen_layers, self.encoder.layers - (self.arch == "lstm"))

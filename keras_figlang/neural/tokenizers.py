@@ -1,0 +1,55 @@
+"""Tokenizers in TensorFlow ops: cleaned strings [rows] to ragged ids [rows, tokens].
+
+None of them gives a special token for text that spells one, such as "</s>".
+"""
+
+import base64
+
+import keras_hub
+import tensorflow as tf
+import tensorflow_text as text
+from sentencepiece import sentencepiece_model_pb2
+
+from keras_figlang.neural.byte_pairs import BytePairs
+from keras_figlang.neural.vocabulary import Vocabulary
+
+
+class WordPieces(tf.Module):
+    """KerasHub's tokenizer, after the checkpoint's own case and accent rules, which it skips."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self._lowercase, self._strip_accents = vocabulary.lowercase, vocabulary.strip_accents
+        tokenizer = keras_hub.tokenizers.WordPieceTokenizer(vocabulary.tokens, lowercase=False)
+        # In a closure, so that export does not walk through a layer that has nothing to save.
+        self._tokenize = lambda texts: tokenizer.tokenize(texts)
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        if self._strip_accents:
+            texts = tf.strings.regex_replace(text.normalize_utf8(texts, "NFD"), r"\p{Mn}", "")
+        if self._lowercase:
+            texts = tf.strings.lower(texts, encoding="utf-8")
+        return self._tokenize(texts)
+
+
+class SentencePieces(tf.Module):
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        kinds = model.SentencePiece
+        for token, score in zip(vocabulary.tokens, vocabulary.scores, strict=True):
+            special = token in ("<s>", "</s>", "<pad>", "<mask>")
+            model.pieces.add(
+                piece=token, score=score, type=kinds.CONTROL if special else kinds.NORMAL
+            )
+        model.pieces[vocabulary.unknown_id].type = kinds.UNKNOWN
+        model.normalizer_spec.precompiled_charsmap = base64.b64decode(vocabulary.character_map)
+        self._tokenizer = text.SentencepieceTokenizer(model.SerializeToString())
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self._tokenizer.tokenize(texts)
+
+
+def build_tokenizer(vocabulary: Vocabulary) -> tf.Module:
+    kinds = {"WordPiece": WordPieces, "BPE": BytePairs, "Unigram": SentencePieces}
+    return kinds[vocabulary.kind](vocabulary)

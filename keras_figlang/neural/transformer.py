@@ -1,0 +1,121 @@
+"""The layers that BERT, RoBERTa and XLM-R have in common.
+
+They are separate layers, not one backbone, so that an encoder can be cut at any depth. Their
+weights start at zero, since pretrained or saved ones always replace them.
+"""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import layers, ops
+
+from keras_figlang.neural.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig
+
+Tensor = Any
+
+
+class Embeddings(layers.Layer):
+    """Ids and roles [rows, tokens] to states [rows, tokens, width]."""
+
+    def __init__(self, config: EncoderConfig, **options: Any) -> None:
+        super().__init__(**options)
+        self._config = config
+
+        def table(name: str, size: int) -> layers.Embedding:
+            return layers.Embedding(size, config.width, embeddings_initializer="zeros", name=name)
+
+        self.tokens = table("tokens", config.vocabulary_size)
+        self.positions = table("positions", config.max_length)
+        self.types = table("types", config.token_types)
+        self.norm = layers.LayerNormalization(epsilon=config.norm_epsilon, name="norm")
+        self.dropout = _dropout(config.dropout, self)
+
+    def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
+        for table in (self.tokens, self.positions, self.types):
+            table.build(ids_shape)
+        self.norm.build((None, None, self._config.width))
+
+    def compute_output_spec(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        return keras.KerasTensor((*ids.shape, self._config.width), self.compute_dtype)
+
+    def call(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        # BERT marks the second text of a pair; RoBERTa has one type only.
+        second = ops.logical_and(ops.equal(roles, RESPONSE), ops.equal(roles[:, :1], CONTEXT))
+        types = ops.minimum(ops.cast(second, "int32"), self._config.token_types - 1)
+        positions = ops.arange(ops.shape(ids)[1], dtype="int32")
+        states = self.tokens(ids) + self.positions(positions) + self.types(types)
+        return self.dropout(self.norm(states), training=training)
+
+
+class Block(layers.Layer):
+    """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states."""
+
+    def __init__(self, config: EncoderConfig, **options: Any) -> None:
+        super().__init__(**options)
+        self._config = config
+
+        def dense(name: str, units: int = config.width, **options: Any) -> layers.Dense:
+            return layers.Dense(units, kernel_initializer="zeros", name=name, **options)
+
+        self.query = dense("query")
+        # A key bias adds the same amount to all of a query's scores, which softmax ignores.
+        self.key = dense("key", use_bias=False)
+        self.value = dense("value")
+        self.attention_output = dense("attention_output")
+        self.attention_norm = layers.LayerNormalization(
+            epsilon=config.norm_epsilon, name="attention_norm"
+        )
+        self.expand = dense("expand", config.feedforward_width)
+        self.contract = dense("contract")
+        self.output_norm = layers.LayerNormalization(
+            epsilon=config.norm_epsilon, name="output_norm"
+        )
+        self.attention_dropout = _dropout(config.attention_dropout, self)
+        self.dropout = _dropout(config.dropout, self)
+
+    def build(self, states_shape: tuple, roles_shape: tuple) -> None:
+        for layer in (
+            self.query,
+            self.key,
+            self.value,
+            self.attention_output,
+            self.attention_norm,
+            self.expand,
+            self.output_norm,
+        ):
+            layer.build((None, self._config.width))
+        self.contract.build((None, self._config.feedforward_width))
+
+    def compute_output_spec(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        return keras.KerasTensor(states.shape, self.compute_dtype)
+
+    def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        config = self._config
+        rows, tokens, _ = ops.shape(states)
+        head_width = config.width // config.heads
+
+        def by_head(flat: Tensor) -> Tensor:
+            split = ops.reshape(flat, (rows, tokens, config.heads, head_width))
+            return ops.transpose(split, (0, 2, 1, 3))
+
+        # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
+        flat = ops.reshape(states, (-1, config.width))
+        scores = tf.matmul(by_head(self.query(flat)), by_head(self.key(flat)), transpose_b=True)
+        hidden = ops.cast(ops.equal(roles, PADDING), scores.dtype)[:, None, None, :]
+        weights = tf.nn.softmax(scores * head_width**-0.5 - 1e9 * hidden)
+        mixed = tf.matmul(
+            self.attention_dropout(weights, training=training), by_head(self.value(flat))
+        )
+        mixed = ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, config.width))
+        flat = self.attention_norm(
+            flat + self.dropout(self.attention_output(mixed), training=training)
+        )
+        fed_forward = self.contract(ops.gelu(self.expand(flat), approximate=False))
+        flat = self.output_norm(flat + self.dropout(fed_forward, training=training))
+        return ops.reshape(flat, (rows, tokens, config.width))
+
+
+def _dropout(rate: float, owner: layers.Layer) -> layers.Dropout:
+    """A frozen layer has none, so that its output can be cached."""
+    return layers.Dropout(rate if owner.trainable else 0.0)

@@ -1,0 +1,1 @@
+"""The named recipes, and recipes read from files."""

@@ -1,0 +1,1 @@
+"""What a recipe is, and the folders that training writes."""

@@ -1,0 +1,44 @@
+"""Where and how a recipe runs. None of this changes what it learns."""
+
+import json
+import os
+from dataclasses import dataclass
+
+from keras_figlang.errors import InputError
+
+STRATEGIES = ("auto", "cpu", "mirrored", "multi-worker", "tpu")
+
+
+@dataclass(frozen=True)
+class Execution:
+    strategy: str = "auto"
+    # Each device takes its share of a batch in this many parts, to save memory.
+    accumulate: int = 1
+    checkpoint_seconds: float = 120
+
+    @property
+    def multi_worker(self) -> bool:
+        if self.strategy == "multi-worker" and _cluster_role() is None:
+            raise InputError("--strategy multi-worker needs TF_CONFIG to list the workers.")
+        return self.strategy in ("auto", "multi-worker") and _cluster_role() is not None
+
+    @property
+    def is_chief(self) -> bool:
+        """Whether this process is the one that writes the run."""
+        return not self.multi_worker or _cluster_role() == "chief"
+
+
+def _cluster_role() -> str | None:
+    """This process's role in TF_CONFIG's cluster: chief, worker, or None without a cluster."""
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        if not config.get("cluster"):
+            return None
+        cluster, kind, index = config["cluster"], config["task"]["type"], config["task"]["index"]
+        address = cluster[kind][int(index)]
+        return "chief" if address == (cluster.get("chief") or cluster["worker"])[0] else "worker"
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            'TF_CONFIG must be JSON like {"cluster": {"worker": ["a:2222", "b:2222"]}, '
+            '"task": {"type": "worker", "index": 0}}.'
+        ) from error

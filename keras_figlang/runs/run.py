@@ -1,0 +1,83 @@
+"""A run: one self-contained folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from keras_figlang.data.targets import Classes
+from keras_figlang.errors import InputError
+from keras_figlang.runs.stage import Stage, damaged, read_json
+
+FORMAT_VERSION = 1
+RECORD_FILE = "run.json"
+
+
+class Settings(BaseModel, frozen=True):
+    """Everything that makes one run differ from another."""
+
+    task: str
+    target: Classes
+    data: str
+    limit: int | None
+    seed: int
+    recipe: dict[str, Any]
+
+    def differences(self, requested: "Settings") -> list[str]:
+        ours, theirs = self._flat(), requested._flat()
+        return [
+            f"{name}: {ours.get(name)} there, {theirs.get(name)} here"
+            for name in ours | theirs
+            if ours.get(name) != theirs.get(name)
+        ]
+
+    def _flat(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"recipe"}) | self.recipe
+
+
+class Record(BaseModel, frozen=True):
+    """The content of `run.json`."""
+
+    format_version: int = FORMAT_VERSION
+    package_version: str
+    settings: Settings
+    # Positions in the task's training file, from 0.
+    validation_rows: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: Record
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        path = folder / RECORD_FILE
+        if not path.is_file():
+            raise InputError(f"{folder} is not a run folder: it has no {RECORD_FILE}.")
+        stored = read_json(path)
+        version = stored.get("format_version") if isinstance(stored, dict) else None
+        if not isinstance(version, int):
+            raise damaged(path)
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade keras_figlang."
+            )
+        try:
+            return cls(folder, Record.model_validate(stored))
+        except ValidationError as error:
+            raise damaged(path) from error
+
+    @property
+    def settings(self) -> Settings:
+        return self.record.settings
+
+    @property
+    def model(self) -> Stage:
+        return Stage(self.folder / "model", logs=self.folder / "logs")
+
+    @property
+    def saved_model(self) -> Path:
+        return self.folder / "saved_model"

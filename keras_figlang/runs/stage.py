@@ -1,0 +1,57 @@
+"""One step of a run, with a folder of its own."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from keras_figlang.errors import InputError
+from keras_figlang.runs.atomic import write_text
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage is finished once its manifest is in place; until then it may be resumed."""
+
+    folder: Path
+    logs: Path
+
+    @property
+    def scratch(self) -> Path:
+        """For what only an unfinished stage needs, such as optimizer state."""
+        return self.folder / "scratch"
+
+    @property
+    def finished(self) -> bool:
+        return self._manifest_path.is_file()
+
+    def finish(self, manifest: dict[str, Any]) -> None:
+        write_text(self._manifest_path, json.dumps(manifest, indent=2) + "\n")
+        self.discard_scratch()
+
+    def discard_scratch(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def manifest(self) -> dict[str, Any]:
+        if not self.finished:
+            raise InputError(
+                f"{self.folder.parent} has not finished training. Run its command again to resume."
+            )
+        return read_json(self._manifest_path)
+
+    @property
+    def _manifest_path(self) -> Path:
+        return self.folder / "stage.json"
+
+
+def read_json(path: Path) -> Any:
+    """Read a file of a run."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is missing or damaged. Copy the run again, or train a new one.")
