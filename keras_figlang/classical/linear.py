@@ -69,4 +69,6 @@ class LinearPredictor(Predictor):
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         from scipy.special import softmax
 
+        if not examples:
+            return np.empty((0, len(self._bias)))
         return softmax(self._features.transform(examples) @ self._kernel + self._bias, axis=1)

@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
     task = find_task(task_name)
     split = None if options.data else options.split or "test"
     examples = _examples(task, split, trained, options)
-    check_output_file(options.answer, inputs=[options.data, options.predictions])
+    check_output_file(options.answer, inputs=[options.data, options.predictions], run=trained)
     if options.answer:
         rows_by_id(examples)
 

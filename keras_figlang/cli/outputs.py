@@ -4,9 +4,10 @@ from pathlib import Path
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.atomic import write_text
+from keras_figlang.runs.run import Run
 
 
-def check_output_file(output: Path | None, *, inputs: list[Path | None]) -> None:
+def check_output_file(output: Path | None, *, inputs: list[Path | None], run: Run | None) -> None:
     """Refuse, before any work, a place that cannot be written or that holds the command's input."""
     if output is None:
         return
@@ -18,6 +19,8 @@ def check_output_file(output: Path | None, *, inputs: list[Path | None]) -> None
         source and source.exists() and output.samefile(source) for source in inputs
     ):
         raise InputError(f"{output} is also an input. Name another file.")
+    if run and run.owns(output):
+        raise InputError(f"{output} is part of the run. Name another file.")
 
 
 def write_output(output: Path, text: str) -> None:

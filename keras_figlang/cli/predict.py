@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     trained = Run.open(options.run)
     examples = _examples(options)
-    check_output_file(options.output, inputs=[options.file])
+    check_output_file(options.output, inputs=[options.file], run=trained)
     scored = iter(
         load_predictor(trained).predict([row for row in examples if row.response.strip()])
     )

@@ -26,8 +26,12 @@ class Task:
         if split not in self.files:
             raise InputError(f"The {self.name} task has no {split} set. Use test or validation.")
         source = self.files[split]
-        path = source if isinstance(source, Path) else source.locate(data_dir)
-        return read_conversations(path, target=self.target)
+        if isinstance(source, Path):
+            return read_conversations(source, target=self.target)
+        path = source.locate(data_dir)
+        examples = read_conversations(path, target=self.target)
+        source.warn_if_altered(path)
+        return examples
 
 
 _SARCASM = Classes(names=("NOT_SARCASM", "SARCASM"))

@@ -5,5 +5,3 @@ import os
 # Keras and TensorFlow read these once, on import.
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# TensorFlow leaves oneDNN off on AMD processors, where it is faster too.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

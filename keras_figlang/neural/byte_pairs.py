@@ -60,7 +60,7 @@ class BytePairs(tf.Module):
         ids, owners, _ = tf.while_loop(
             lambda ids, owners, changed: changed,
             merge_best_pair_of_each_word,
-            (ids, owners, (tf.size(ids) > 0) & (tf.size(self._merged_ids) > 0)),
+            (ids, owners, tf.size(ids) > 0),
             shape_invariants=(flat, flat, tf.TensorShape([])),
         )
         return ids, owners

@@ -7,22 +7,28 @@ import keras
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.settings import NetworkSettings
-from keras_figlang.neural.transformer import Block, Embeddings, Tensor
+from keras_figlang.neural.transformer import Block, Embeddings, Places, Tensor
+
+_NO_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0}
 
 
 class EncoderPart:
     """Consecutive layers of an encoder, by their depth in it. `None` is the embeddings."""
 
-    def __init__(self, name: str, settings: NetworkSettings, depths: list[int | None]) -> None:
+    def __init__(
+        self, name: str, settings: NetworkSettings, wanted: dict[int | None, Places]
+    ) -> None:
         self.layers: dict[int | None, keras.Layer] = {}
-        for depth in depths:
-            if depth is None:
-                trained = settings.train_layers == "all"
-                layer = Embeddings(settings.encoder, name=f"{name}_embeddings", trainable=trained)
-            else:
-                trained = depth >= settings.frozen_layers
-                layer = Block(settings.encoder, name=f"{name}_layer_{depth}", trainable=trained)
-            # Again, since the constructor's argument does not reach the sublayers.
+        for depth, places in wanted.items():
+            trained = settings.trains(depth)
+            # A frozen layer has no dropout, so that its output can be cached.
+            config = settings.encoder.model_copy(update={} if trained else _NO_DROPOUT)
+            layer = (
+                Embeddings(config, name=f"{name}_embeddings")
+                if depth is None
+                else Block(config, places, name=f"{name}_layer_{depth}")
+            )
+            # Not as a constructor argument, which would leave the sublayers trainable.
             layer.trainable = trained
             self.layers[depth] = layer
 
@@ -47,13 +53,20 @@ class EncoderPart:
                 yield depth, variable
 
 
-def build_trunk(settings: NetworkSettings) -> EncoderPart | None:
+def build_trunk(settings: NetworkSettings, *, static_shapes: bool) -> EncoderPart | None:
     if settings.trunk_layers is None:
         return None
-    return EncoderPart("trunk", settings, [None, *range(settings.trunk_layers)])
+    places: Places = "all" if static_shapes else "tokens"
+    return EncoderPart(
+        "trunk", settings, dict.fromkeys([None, *range(settings.trunk_layers)], places)
+    )
 
 
-def build_top(name: str, settings: NetworkSettings) -> EncoderPart:
-    above_trunk = range(settings.trunk_layers or 0, settings.encoder.layers)
+def build_top(name: str, settings: NetworkSettings, *, static_shapes: bool) -> EncoderPart:
     embeddings = [None] if settings.trunk_layers is None else []
-    return EncoderPart(name, settings, [*embeddings, *above_trunk])
+    depths = [*embeddings, *range(settings.trunk_layers or 0, settings.encoder.layers)]
+    wanted: dict[int | None, Places] = dict.fromkeys(depths, "all" if static_shapes else "tokens")
+    # An LSTM reads every token of the last layer. The other heads read only what they pool.
+    if depths and not static_shapes and settings.arch not in ("lstm", "dual"):
+        wanted[depths[-1]] = settings.pooling
+    return EncoderPart(name, settings, wanted)

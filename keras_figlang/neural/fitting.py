@@ -47,7 +47,7 @@ def _fit(
     settings = recipe.network(pretrained.config, data.target)
     keras.utils.set_random_seed(data.seed)
     with devices.building():
-        network = Network(settings)
+        network = Network(settings, static_shapes=devices.compiled)
     network.load_pretrained(pretrained)
     origin = fingerprint(network.pretrained_weights, settings)
     curriculum = Curriculum(

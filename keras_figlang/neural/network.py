@@ -22,10 +22,10 @@ class Network:
     - `top` maps those states to logits. Without a trunk it is `whole`.
     """
 
-    def __init__(self, settings: NetworkSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: NetworkSettings, *, static_shapes: bool = False) -> None:
+        self.settings, self._static_shapes = settings, static_shapes
         self._tops: dict[str, EncoderPart] = {}
-        self._trunk = build_trunk(settings)
+        self._trunk = build_trunk(settings, static_shapes=static_shapes)
         self.trunk: keras.Model | None = None
         self.whole = self.top = self._build_top()
         if self._trunk:
@@ -54,7 +54,9 @@ class Network:
             inputs[name] = keras.Input((None, width), name=name) if self._trunk else _integers(name)
             inputs[f"{view}_roles"] = roles = _integers(f"{view}_roles")
             if encoder not in self._tops:
-                self._tops[encoder] = build_top(encoder, self.settings)
+                self._tops[encoder] = build_top(
+                    encoder, self.settings, static_shapes=self._static_shapes
+                )
             return self._tops[encoder](inputs[name], roles), roles
 
         logits = ARCHITECTURES[self.settings.arch](encode, self.settings)

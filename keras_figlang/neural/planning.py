@@ -8,7 +8,7 @@ from keras_figlang.data.splits import stratified_sample
 from keras_figlang.neural.devices import open_devices
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.recipe import FineTune
-from keras_figlang.neural.settings import NetworkSettings
+from keras_figlang.neural.settings import EncoderConfig, NetworkSettings
 from keras_figlang.neural.vocabulary import Vocabulary
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Plan, TrainingData
@@ -16,7 +16,7 @@ from keras_figlang.runs.state_cache import StateCache
 
 _SAMPLE_ROWS = 512
 # The share of the bare matrix-product rate that a whole run reaches, padding included.
-_EFFICIENCY = 0.65
+_EFFICIENCY = 0.7
 # Loading, tracing and exporting.
 _FIXED_SECONDS = 30
 
@@ -40,7 +40,6 @@ def plan(
     # A frozen layer runs once. A trained one costs three passes an epoch, forward and back.
     layer_passes = trunk * (train + validation)
     layer_passes += (encoder.layers - trunk) * recipe.epochs * (3 * train + validation)
-    layer_flops = 2 * encoder.width * (4 * encoder.width + 2 * encoder.feedforward_width)
     rate = matrix_product_rate() * devices.replicas * _EFFICIENCY
 
     trained = (
@@ -59,14 +58,19 @@ def plan(
     if network.trunk_layers is not None and not devices.compiled:
         gigabytes = (train + validation) * encoder.width * 2 / 1e9
         details["Cache"] = f"{gigabytes:.2f} GB of frozen states in {cache.folder}"
-    return Plan(details, seconds=_FIXED_SECONDS + layer_passes * layer_flops / rate)
+    return Plan(details, seconds=_FIXED_SECONDS + layer_passes * layer_operations(encoder) / rate)
+
+
+def layer_operations(encoder: EncoderConfig) -> int:
+    """Floating-point operations in one layer's dense products, for one token."""
+    return 2 * encoder.width * (4 * encoder.width + 2 * encoder.feedforward_width)
 
 
 def matrix_product_rate() -> float:
     """Floating-point operations a second on the default device, at a Transformer's shapes."""
     left, right = tf.ones([1024, 768]), tf.ones([768, 3072])
     seconds = []
-    for _ in range(6):
+    for _ in range(15):
         started = time.perf_counter()
         tf.matmul(left, right)[0, 0].numpy()
         seconds.append(time.perf_counter() - started)

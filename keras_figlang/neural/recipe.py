@@ -17,7 +17,7 @@ from keras_figlang.neural.settings import (
     Pooling,
     TextSettings,
 )
-from keras_figlang.neural.startup import import_tensorflow_quietly
+from keras_figlang.neural.startup import start_tensorflow
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import CountOrAll, Plan, Predictor, Recipe, TrainingData
 from keras_figlang.runs.stage import Stage
@@ -110,20 +110,20 @@ class FineTune(Recipe, frozen=True):
         pretrained = Pretrained(self.encoder)
         network = self.network(pretrained.config, data.target)
         vocabulary = pretrained.vocabulary
-        import_tensorflow_quietly()
+        start_tensorflow()
         from keras_figlang.neural.planning import plan
 
         return plan(self, network, vocabulary, data, execution)
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
-        import_tensorflow_quietly()
+        start_tensorflow()
         from keras_figlang.neural.fitting import fit
 
         fit(self, data, stage, execution)
 
     def load(self, target: Classes, stage: Stage) -> Predictor:
         stage.manifest()
-        import_tensorflow_quietly()
+        start_tensorflow()
         from keras_figlang.neural.predictor import NeuralPredictor
 
         return NeuralPredictor.load(target, stage)

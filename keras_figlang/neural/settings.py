@@ -76,3 +76,7 @@ class NetworkSettings(BaseModel, frozen=True):
             return None
         # `lstm` reads the last layer's input as well as its output.
         return min(self.frozen_layers, self.encoder.layers - (self.arch == "lstm"))
+
+    def trains(self, layer: int | None) -> bool:
+        """Whether a layer is trained. `None` is the embeddings."""
+        return self.train_layers == "all" or (layer is not None and layer >= self.frozen_layers)

@@ -1,15 +1,34 @@
-"""Importing TensorFlow without its start-up messages."""
+"""Starting TensorFlow: without its start-up messages, and with memory set up for it."""
 
+import ctypes
 import importlib
 import os
+import platform
 import sys
 import tempfile
 
+# Parameters of glibc's mallopt, from malloc.h.
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
-def import_tensorflow_quietly() -> None:
-    """Its C++ code writes to standard error before it reads the log level, so hold that back."""
-    if "tensorflow" in sys.modules or os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
+
+def start_tensorflow() -> None:
+    """Does nothing if the program has imported TensorFlow itself."""
+    if "tensorflow" in sys.modules:
         return
+    _reuse_freed_memory()
+    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
+        _import_quietly()
+
+
+def _reuse_freed_memory() -> None:
+    """glibc returns large blocks to the system, so each step would fault its tensors in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in {_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+
+
+def _import_quietly() -> None:
+    """Its C++ code writes to standard error before it reads the log level, so hold that back."""
     sys.stderr.flush()
     standard_error = os.dup(2)
     with tempfile.TemporaryFile() as noise:

@@ -4,7 +4,7 @@ They are separate layers, not one backbone, so that an encoder can be cut at any
 weights start at zero, since pretrained or saved ones always replace them.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import keras
 import tensorflow as tf
@@ -13,6 +13,7 @@ from keras import layers, ops
 from keras_figlang.neural.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig
 
 Tensor = Any
+Places = Literal["all", "tokens", "response", "cls"]
 
 
 class Embeddings(layers.Layer):
@@ -29,7 +30,7 @@ class Embeddings(layers.Layer):
         self.positions = table("positions", config.max_length)
         self.types = table("types", config.token_types)
         self.norm = layers.LayerNormalization(epsilon=config.norm_epsilon, name="norm")
-        self.dropout = _dropout(config.dropout, self)
+        self.dropout = layers.Dropout(config.dropout)
 
     def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
         for table in (self.tokens, self.positions, self.types):
@@ -49,11 +50,15 @@ class Embeddings(layers.Layer):
 
 
 class Block(layers.Layer):
-    """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states."""
+    """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states.
 
-    def __init__(self, config: EncoderConfig, **options: Any) -> None:
+    Three quarters of its work follows attention, and is done only at the `wanted` places; the
+    others come out as zeros. Only "all" has static shapes.
+    """
+
+    def __init__(self, config: EncoderConfig, wanted: Places = "all", **options: Any) -> None:
         super().__init__(**options)
-        self._config = config
+        self._config, self._wanted = config, wanted
 
         def dense(name: str, units: int = config.width, **options: Any) -> layers.Dense:
             return layers.Dense(units, kernel_initializer="zeros", name=name, **options)
@@ -71,8 +76,8 @@ class Block(layers.Layer):
         self.output_norm = layers.LayerNormalization(
             epsilon=config.norm_epsilon, name="output_norm"
         )
-        self.attention_dropout = _dropout(config.attention_dropout, self)
-        self.dropout = _dropout(config.dropout, self)
+        self.attention_dropout = layers.Dropout(config.attention_dropout)
+        self.dropout = layers.Dropout(config.dropout)
 
     def build(self, states_shape: tuple, roles_shape: tuple) -> None:
         for layer in (
@@ -91,31 +96,40 @@ class Block(layers.Layer):
         return keras.KerasTensor(states.shape, self.compute_dtype)
 
     def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        config = self._config
-        rows, tokens, _ = ops.shape(states)
-        head_width = config.width // config.heads
+        rows, tokens, width = ops.shape(states)
+        # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
+        flat = ops.reshape(states, (-1, width))
+        mixed = self._attend(flat, roles, training)
+        if self._wanted == "all":
+            output = self._transform(flat, mixed, training)
+        else:
+            places = tf.cast(tf.where(tf.reshape(self._is_wanted(roles), [-1])), tf.int32)
+            output = self._transform(
+                tf.gather_nd(flat, places), tf.gather_nd(mixed, places), training
+            )
+            output = tf.scatter_nd(places, output, tf.shape(flat))
+        return ops.reshape(output, (rows, tokens, width))
 
-        def by_head(flat: Tensor) -> Tensor:
-            split = ops.reshape(flat, (rows, tokens, config.heads, head_width))
+    def _attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
+        heads, width = self._config.heads, self._config.width
+
+        def by_head(projection: layers.Dense) -> Tensor:
+            split = ops.reshape(projection(flat), (*ops.shape(roles), heads, width // heads))
             return ops.transpose(split, (0, 2, 1, 3))
 
-        # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
-        flat = ops.reshape(states, (-1, config.width))
-        scores = tf.matmul(by_head(self.query(flat)), by_head(self.key(flat)), transpose_b=True)
+        scores = tf.matmul(by_head(self.query), by_head(self.key), transpose_b=True)
         hidden = ops.cast(ops.equal(roles, PADDING), scores.dtype)[:, None, None, :]
-        weights = tf.nn.softmax(scores * head_width**-0.5 - 1e9 * hidden)
-        mixed = tf.matmul(
-            self.attention_dropout(weights, training=training), by_head(self.value(flat))
-        )
-        mixed = ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, config.width))
-        flat = self.attention_norm(
-            flat + self.dropout(self.attention_output(mixed), training=training)
-        )
+        weights = tf.nn.softmax(scores * (width // heads) ** -0.5 - 1e9 * hidden)
+        mixed = tf.matmul(self.attention_dropout(weights, training=training), by_head(self.value))
+        return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
+
+    def _transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
+        attended = self.dropout(self.attention_output(mixed), training=training)
+        flat = self.attention_norm(flat + attended)
         fed_forward = self.contract(ops.gelu(self.expand(flat), approximate=False))
-        flat = self.output_norm(flat + self.dropout(fed_forward, training=training))
-        return ops.reshape(flat, (rows, tokens, config.width))
+        return self.output_norm(flat + self.dropout(fed_forward, training=training))
 
-
-def _dropout(rate: float, owner: layers.Layer) -> layers.Dropout:
-    """A frozen layer has none, so that its output can be cached."""
-    return layers.Dropout(rate if owner.trainable else 0.0)
+    def _is_wanted(self, roles: Tensor) -> Tensor:
+        if self._wanted == "cls":
+            return tf.broadcast_to(tf.range(tf.shape(roles)[1]) == 0, tf.shape(roles))
+        return roles == RESPONSE if self._wanted == "response" else roles != PADDING

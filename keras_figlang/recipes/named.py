@@ -18,7 +18,7 @@ def default(task: str, encoder: str | None) -> Settings:
         "turns": 2,
         "context_dropout": 0.15,
         "epochs": 2,
-        "learning_rate": 1e-4,
+        "learning_rate": 5e-5,
         "head_rate_factor": 5.0,
     }
     if task == "demo":

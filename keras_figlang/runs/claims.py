@@ -47,7 +47,13 @@ def claim(folder: Path, record: Record) -> Iterator[Run]:
         remove_partial_writes(folder)
         if not (folder / RECORD_FILE).exists():
             write_text(folder / RECORD_FILE, record.model_dump_json(indent=2) + "\n")
-        yield Run.open(folder)
+        try:
+            yield Run.open(folder)
+        except InputError:
+            # A run that was refused before it made anything does not keep the name.
+            if {path.name for path in folder.iterdir()} <= {RECORD_FILE, _LOCK_FILE}:
+                (folder / RECORD_FILE).unlink()
+            raise
     finally:
         lock.release()
 

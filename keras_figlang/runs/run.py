@@ -81,3 +81,8 @@ class Run:
     @property
     def saved_model(self) -> Path:
         return self.folder / "saved_model"
+
+    def owns(self, path: Path) -> bool:
+        """Whether `path` is, or is inside, something that training wrote."""
+        parts = (self.folder / RECORD_FILE, self.model.folder, self.model.logs, self.saved_model)
+        return any(path.resolve().is_relative_to(part.resolve()) for part in parts)

@@ -1,0 +1,95 @@
+"""This package's side of each comparison."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.workload import BATCH_SIZE, MAX_LENGTH, TARGET, TURNS, Workload, serve
+from keras_figlang.neural.startup import start_tensorflow
+
+# As the command does, before anything imports TensorFlow.
+start_tensorflow()
+
+from keras_figlang.cli.main import main
+from keras_figlang.neural.curriculum import Curriculum
+from keras_figlang.neural.devices import open_devices
+from keras_figlang.neural.feed import Feed
+from keras_figlang.neural.network import Network
+from keras_figlang.neural.planning import layer_operations, matrix_product_rate
+from keras_figlang.neural.predictor import NeuralPredictor
+from keras_figlang.neural.preprocessing import Preprocessor
+from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.steps import Steps
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import TrainingData
+
+
+def _as_the_peer(workload: Workload) -> tuple[FineTune, Network, Preprocessor]:
+    """The model that transformers builds: every layer, and a dense head on the first token."""
+    pretrained = Pretrained(workload.encoder)
+    recipe = FineTune(
+        encoder=workload.encoder,
+        train_layers="all",
+        cleaning="none",
+        turns=TURNS,
+        max_length=MAX_LENGTH,
+        pooling="cls",
+        head_units=pretrained.config.width,
+        batch_size=BATCH_SIZE,
+    )
+    network = Network(recipe.network(pretrained.config, TARGET))
+    network.load_pretrained(pretrained)
+    return recipe, network, Preprocessor(pretrained.vocabulary, recipe.text, network.settings.views)
+
+
+def _figures(network: Network, rows: list, seconds: float, passes: int) -> dict[str, float]:
+    encoder = network.settings.encoder
+    tokens = sum(len(row["conversation"].ids) for row in rows)
+    operations = passes * tokens * encoder.layers * layer_operations(encoder)
+    return {
+        "rows_a_second": len(rows) / seconds,
+        "share": operations / seconds / matrix_product_rate(),
+    }
+
+
+def train(workload: Workload) -> dict[str, float]:
+    """One epoch, timed from the end of its first step."""
+    recipe, network, preprocessor = _as_the_peer(workload)
+    examples = workload.examples()
+    curriculum = Curriculum(recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor)
+    factors = [1.0] * len(network.whole.trainable_weights)
+    steps = Steps(network.whole, factors, open_devices(Execution("cpu")))
+    rows, batches = curriculum.epoch(0)
+    fed = steps.distribute(Feed(BATCH_SIZE).dataset(rows, curriculum.labels, batches))
+    steps.train(fed, rate=recipe.learning_rate, step=0)
+    started = time.perf_counter()
+    for step in range(1, len(batches)):
+        steps.train(fed, rate=recipe.learning_rate, step=step)
+    seconds = time.perf_counter() - started
+    return _figures(network, [rows[n] for batch in batches[1:] for n in batch], seconds, passes=3)
+
+
+def predict(workload: Workload) -> dict[str, float]:
+    _, network, preprocessor = _as_the_peer(workload)
+    predictor, examples = NeuralPredictor(network, preprocessor, TARGET), workload.examples()
+    predictor.predict(examples[:BATCH_SIZE])
+    started = time.perf_counter()
+    predictor.predict(examples)
+    seconds = time.perf_counter() - started
+    return _figures(network, preprocessor.rows(examples), seconds, passes=1)
+
+
+def whole_run(workload: Workload) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--encoder", workload.encoder, "--strategy", "cpu", "--out", folder]
+        limit = ["--limit", str(workload.rows)] if workload.rows else []
+        if code := main(["train", "--task", "reddit", *flags, *limit]):
+            raise SystemExit(code)
+        history = json.loads(Path(folder, "model/stage.json").read_text())["training"]["history"]
+    return {"macro_f1": max(epoch["validation_macro_f1"] for epoch in history)}
+
+
+if __name__ == "__main__":
+    serve({"train": train, "predict": predict, "whole_run": whole_run})

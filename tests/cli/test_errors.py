@@ -1,0 +1,81 @@
+import json
+import shutil
+
+import pytest
+
+from tests.support.files import write_jsonl
+from tests.support.processes import run_figlang
+
+DEMO = "train --task demo"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --task redit", "Unknown task 'redit'. Choose from reddit, twitter, demo"),
+        ("train --task reddit --data-dir .", "reddit_training.jsonl is not in"),
+        (f"{DEMO} --recipe fancy", "Unknown recipe 'fancy'"),
+        (f"{DEMO} --arch triple", "--arch cannot be 'triple'"),
+        (f"{DEMO} --encoder no/such-model", "Cannot find the encoder 'no/such-model'"),
+        (f"{DEMO} --encoder ./no/such/folder", "Cannot find the encoder"),
+        (f"{DEMO} --encoder .", "has no config.json"),
+        (f"{DEMO} --arch dual --turns 0", "cannot run with --turns 0"),
+        (f"{DEMO} --arch siamese-or --turns 0", "cannot run with --turns 0"),
+        (f"{DEMO} --recipe linear --arch dual", "--arch does not apply to a linear recipe"),
+        (f"{DEMO} --turns -1", "--turns cannot be '-1'"),
+        (f"{DEMO} --epochs 0", "--epochs cannot be '0'"),
+        (f"{DEMO} --learning-rate nan", "--learning-rate cannot be 'nan'"),
+        (f"{DEMO} --limit 1", "No training row has the label"),
+        (f"{DEMO} --limit 2", "too few"),
+        (f"{DEMO} --seed -1", "not a whole number"),
+        (f"{DEMO} --strategy multi-worker", "needs TF_CONFIG"),
+        (f"{DEMO} --encoder TINY --train-layers 4", "has 3 layers"),
+        (f"{DEMO} --encoder TINY --max-length 129", "reads at most 128 tokens"),
+        ("evaluate nowhere", "not a run folder"),
+        ("evaluate --predictions answer.txt", "needs --task"),
+        ("evaluate RUN --split dev", "has no dev set"),
+        ("evaluate RUN --answer no/answer.txt", "does not exist"),
+        ("predict RUN", "either a JSON Lines file or --text"),
+        ("predict RUN missing.jsonl", "Cannot read missing.jsonl"),
+        ("export RUN --out model", "not a neural run"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(
+    figlang, encoders, linear_run, tmp_path, command, message
+):
+    names = {"TINY": encoders["roberta"], "RUN": linear_run}
+    result = figlang(*(names.get(word, word) for word in command.split()))
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_bad_training_line_is_found_before_any_work(figlang, tmp_path):
+    rows = [{"response": "a", "label": "SARCASM"}, {"response": "b", "label": "MAYBE"}]
+    path = write_jsonl(tmp_path / "sarcasm_detection_shared_task_reddit_training.jsonl", rows)
+    result = figlang("train", "--task", "reddit", "--data-dir", tmp_path)
+    assert result.returncode == 2
+    assert f"{path}, line 2: unknown label 'MAYBE'" in result.stderr
+    assert result.stderr.count("\n") == 1
+
+
+def test_an_unsupported_family_lists_the_supported_ones(figlang, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
+    assert "BERT, RoBERTa, XLM-R" in figlang(*DEMO.split(), "--encoder", tmp_path).stderr
+
+
+def test_an_encoder_without_weights_leaves_no_run(figlang, encoders, tmp_path):
+    folder = shutil.copytree(encoders["bert"], tmp_path / "encoder")
+    (folder / "model.safetensors").unlink()
+    result = figlang(*DEMO.split(), "--encoder", folder)
+    assert result.returncode == 2
+    assert "has no model.safetensors" in result.stderr
+    assert not list(tmp_path.glob("saved_models/*/run.json"))
+
+
+def test_help_errors_and_linear_runs_need_no_tensorflow(tmp_path):
+    without = {"before": "import sys; sys.modules['tensorflow'] = None", "cwd": tmp_path}
+    assert run_figlang("train", "--help", **without).returncode == 0
+    assert run_figlang(*DEMO.split(), "--encoder", ".", **without).returncode == 2
+    assert run_figlang(*DEMO.split(), "--recipe", "linear", **without).returncode == 0

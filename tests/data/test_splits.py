@@ -1,0 +1,63 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.splits import split_by_thread, stratified_sample, threads
+from keras_figlang.errors import InputError
+
+SORTED_BY_LABEL = [Example(n, f"reply {n}", (f"post {n}",), "ab"[n >= 150]) for n in range(200)]
+
+
+def texts(examples):
+    return {text for example in examples for text in (example.response, *example.context)}
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 400), min_size=1, max_size=3), max_size=100),
+    st.integers(0, 99),
+)
+def test_no_text_is_on_both_sides(conversations, seed):
+    tangled = [
+        Example(
+            f"t{n}", f"text {turns[-1]}", tuple(f"text {turn}" for turn in turns[:-1]), "ab"[n % 2]
+        )
+        for n, turns in enumerate(conversations)
+    ]
+    examples = tangled + SORTED_BY_LABEL[140:160]
+    train, validation = split_by_thread(examples, seed=seed)
+    assert validation
+    assert not texts(train) & texts(validation)
+    assert Counter(train + validation) == Counter(examples)
+
+
+def test_copies_siblings_and_descendants_are_one_thread():
+    examples = [
+        Example(0, "@USER Oh , GREAT ! <URL>", ("first post",)),
+        Example(1, "oh great", ("second post",)),
+        Example(2, "a sibling", ("second post",)),
+        Example(3, "a descendant", ("a sibling",)),
+        Example(4, "unrelated", ("third post",)),
+    ]
+    assert threads(examples) == [[0, 1, 2, 3], [4]]
+
+
+def test_a_tenth_of_each_label_is_held_out_by_seed():
+    _, validation = split_by_thread(SORTED_BY_LABEL, seed=0)
+    assert Counter(example.label for example in validation) == {"a": 15, "b": 5}
+    assert validation == split_by_thread(SORTED_BY_LABEL, seed=0)[1]
+    assert validation != split_by_thread(SORTED_BY_LABEL, seed=1)[1]
+
+
+def test_a_single_thread_cannot_be_split():
+    with pytest.raises(InputError, match="too few"):
+        split_by_thread([Example(n, f"{n}", ("post",), "a") for n in range(20)], seed=0)
+
+
+def test_a_sample_keeps_the_labels_shares():
+    sample = stratified_sample(SORTED_BY_LABEL, 40, seed=0)
+    assert Counter(example.label for example in sample) == {"a": 30, "b": 10}
+    assert sample != stratified_sample(SORTED_BY_LABEL, 40, seed=1)
+    assert stratified_sample(SORTED_BY_LABEL, 999, seed=0) == SORTED_BY_LABEL

@@ -1,0 +1,133 @@
+"""Every way of spreading a batch ends with the weights that one device gets."""
+
+import json
+import os
+import signal
+import socket
+from contextlib import ExitStack
+from unittest import mock
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from keras_figlang.errors import InputError
+from keras_figlang.neural.devices import open_devices
+from keras_figlang.runs.execution import Execution
+from tests.support.faults import at_call
+from tests.support.files import weights_of
+from tests.support.processes import finish, run_figlang, start_figlang
+from tests.support.tiny_encoders import write_encoder
+
+TWO_CPUS = """
+import keras_figlang.neural, tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+"""
+
+
+@pytest.fixture(scope="module")
+def command(tmp_path_factory):
+    """36 training rows in batches of 7: they divide unevenly, and the last has one row."""
+    root = tmp_path_factory.mktemp("devices")
+    recipe = {
+        "encoder": str(write_encoder(root / "encoder", "roberta", dropout=0.0)),
+        "train_layers": 1,
+        "head_dropout": 0,
+        "batch_size": 7,
+        "learning_rate": 0.003,
+    }
+    (root / "recipe.json").write_text(json.dumps(recipe))
+    return ["train", "--task", "demo", "--limit", 40, "--recipe", root / "recipe.json"]
+
+
+@pytest.fixture(scope="module")
+def one_device(command, tmp_path_factory):
+    run = tmp_path_factory.mktemp("one") / "run"
+    result = run_figlang(*command, "--strategy", "cpu", "--out", run)
+    assert result.returncode == 0, result.stderr
+    norms = (
+        EventAccumulator(str(run / "logs"), {"tensors": 0}).Reload().Tensors("train/gradient_norm")
+    )
+    assert max(tf.make_ndarray(event.tensor_proto) for event in norms) > 1, "nothing was clipped"
+    return run
+
+
+def assert_same_training(run, reference):
+    found, expected = weights_of(run), weights_of(reference)
+    assert found.keys() == expected.keys()
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], atol=2e-5, err_msg=name)
+    histories = [
+        json.loads((r / "model/stage.json").read_text())["training"]["history"]
+        for r in (run, reference)
+    ]
+    for epoch, expected_epoch in zip(*histories, strict=True):
+        assert epoch == pytest.approx(expected_epoch, abs=1e-5)
+
+
+def test_mirrored_with_accumulation(command, one_device, tmp_path):
+    result = run_figlang(
+        *command, "--strategy", "mirrored", "--accumulate", 3, "--out", tmp_path, before=TWO_CPUS
+    )
+    assert result.returncode == 0, result.stderr
+    assert "2 CPU, mirrored" in result.stderr
+    assert_same_training(tmp_path, one_device)
+
+
+def test_two_workers_stop_together_resume_and_only_the_chief_writes(command, one_device, tmp_path):
+    def run_cluster(second_worker_fault=""):
+        with ExitStack() as stack:
+            sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
+            cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+        workers = []
+        for index, before in enumerate(["", second_worker_fault]):
+            (tmp_path / str(index)).mkdir(exist_ok=True)
+            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+            options = {"cwd": tmp_path / str(index), "env": os.environ | {"TF_CONFIG": config}}
+            workers.append(start_figlang(*command, "--accumulate", 2, before=before, **options))
+        return [finish(worker) for worker in workers]
+
+    stopped = run_cluster(at_call("neural.steps", "Steps.train", 3, signal.SIGTERM))
+    assert [worker.returncode for worker in stopped] == [130, 130], stopped
+    resumed = run_cluster()
+    assert [worker.returncode for worker in resumed] == [0, 0], resumed
+    assert "Resuming at step 4" in resumed[0].stderr
+    assert_same_training(tmp_path / "0/saved_models/demo-single", one_device)
+    assert not list((tmp_path / "1").iterdir())
+
+
+@pytest.fixture
+def mock_tpu(monkeypatch):
+    tpu = mock.Mock()
+    tpu.strategy.return_value.num_replicas_in_sync = 8
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", tpu.resolver)
+    monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", tpu.connect)
+    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", tpu.initialize)
+    monkeypatch.setattr(tf.distribute, "TPUStrategy", tpu.strategy)
+    monkeypatch.setenv("TPU_NAME", "pod")
+    return tpu
+
+
+def test_tpu_set_up(mock_tpu):
+    devices = open_devices.__wrapped__(Execution("tpu"))
+    assert [call[0] for call in mock_tpu.mock_calls] == [
+        "resolver",
+        "connect",
+        "initialize",
+        "strategy",
+    ]
+    mock_tpu.resolver.assert_called_once_with(tpu="pod")
+    assert (devices.precision, devices.compiled, devices.replicas) == ("mixed_bfloat16", True, 8)
+
+
+def test_a_missing_tpu_is_a_clear_error(mock_tpu):
+    mock_tpu.initialize.side_effect = tf.errors.NotFoundError(None, None, "no TPUs")
+    with pytest.raises(InputError, match="Cannot start the TPU 'pod'"):
+        open_devices.__wrapped__(Execution("tpu"))
+
+
+def test_auto_never_looks_for_a_remote_tpu(mock_tpu):
+    assert not open_devices.__wrapped__(Execution("auto")).compiled
+    assert not mock_tpu.mock_calls

@@ -1,0 +1,84 @@
+"""Real weights and real tweets against `transformers`. Run with `make parity`."""
+
+import csv
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from keras_figlang.data.cleaning import RULES, cleaner
+from keras_figlang.data.examples import Example
+from keras_figlang.data.tasks import TASKS
+from keras_figlang.neural.batches import model_inputs
+from keras_figlang.neural.network import Network
+from keras_figlang.neural.preprocessing import Preprocessor
+from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.recipe import FineTune
+
+pytestmark = pytest.mark.parity
+ENCODERS = [
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-base-cased",
+    "google-bert/bert-large-uncased",
+    "FacebookAI/roberta-base",
+    "FacebookAI/roberta-large",
+    "FacebookAI/xlm-roberta-base",
+    "FacebookAI/xlm-roberta-large",
+    "sentence-transformers/all-MiniLM-L6-v2",
+]
+PAIRS = [
+    Example(0, "I love going to the doctor.", ("What do you love on weekends?",)),
+    Example(1, "¡Qué día más bonito! 🙃", ("Está lloviendo",)),
+]
+
+
+@pytest.fixture(scope="module")
+def tweets():
+    folder = os.environ.get("FIGLANG_DATA_DIR", ".")
+    with Path(folder, "haha2021/haha_2021_dev_gold.csv").open(newline="", encoding="utf-8") as file:
+        spanish = [row["text"] for row in csv.DictReader(file)]
+    return {"English": [row.response for row in TASKS["twitter"].read("train")], "Spanish": spanish}
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_token_ids(name, tweets):
+    from transformers import AutoTokenizer
+
+    reference, vocabulary = AutoTokenizer.from_pretrained(name), Pretrained(name).vocabulary
+    for cleaning in ("none", "social"):
+        text = FineTune(cleaning=cleaning, max_length=512).text
+        preprocessor = Preprocessor(vocabulary, text, ["response"])
+        for language, texts in tweets.items():
+            cleaned = list(map(cleaner(RULES[cleaning]), texts))
+            expected = reference(cleaned, truncation=True, max_length=512).input_ids
+            rows = preprocessor.rows([Example(0, text) for text in texts])
+            same = [
+                row["response"].ids.tolist() == ids for row, ids in zip(rows, expected, strict=True)
+            ]
+            print(f"{name}, cleaning {cleaning}, {language}: {sum(same)} of {len(same)} the same")
+            assert np.mean(same) >= 0.995
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_hidden_states(name):
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    contexts, responses = [row.context[0] for row in PAIRS], [row.response for row in PAIRS]
+    batch = AutoTokenizer.from_pretrained(name)(
+        contexts, responses, padding=True, return_tensors="pt"
+    )
+    with torch.no_grad():
+        expected = AutoModel.from_pretrained(name)(**batch).last_hidden_state.numpy()
+
+    recipe, pretrained = FineTune(encoder=name, train_layers=0), Pretrained(name)
+    network = Network(recipe.network(pretrained.config, TASKS["demo"].target))
+    network.load_pretrained(pretrained)
+    inputs = model_inputs(
+        Preprocessor(pretrained.vocabulary, recipe.text, ["conversation"]).rows(PAIRS)
+    )
+    states = network.trunk([inputs["conversation_tokens"], inputs["conversation_roles"]]).numpy()
+    difference = np.abs(states - expected)[batch.attention_mask.numpy() == 1].max()
+    print(f"{name}: states differ by at most {difference:.1e}")
+    assert difference < 1e-3

@@ -1,0 +1,91 @@
+"""Tiny random checkpoints of each family, laid out as Hugging Face does."""
+
+import json
+
+import numpy as np
+from safetensors.numpy import save_file
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+from keras_figlang.data.tasks import TASKS
+
+FAMILIES = ("bert", "roberta", "xlm-roberta")
+LAYERS, WIDTH, POSITIONS = 3, 16, 130
+
+
+def write_encoder(folder, family, seed=0, dropout=0.1):
+    folder.mkdir(parents=True)
+    tokenizer = _train_tokenizer(family)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = {
+        "model_type": family,
+        "vocab_size": tokenizer.get_vocab_size(),
+        "num_hidden_layers": LAYERS,
+        "hidden_size": WIDTH,
+        "num_attention_heads": 2,
+        "intermediate_size": 2 * WIDTH,
+        "max_position_embeddings": POSITIONS,
+        "type_vocab_size": 2 if family == "bert" else 1,
+        "layer_norm_eps": 1e-5,
+        "pad_token_id": 0 if family == "bert" else 1,
+        "hidden_dropout_prob": dropout,
+        "attention_probs_dropout_prob": dropout,
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    save_file(_weights(config, seed), folder / "model.safetensors")
+    return folder
+
+
+def _train_tokenizer(family):
+    special = ["<s>", "<pad>", "</s>", "<unk>"]
+    options = {"vocab_size": 400, "show_progress": False}
+    if family == "bert":
+        tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        # [PAD] is not first, as in BETO.
+        special = ["[UNK]", "[PAD]", "[SEP]", "[CLS]"]
+        trainer = trainers.WordPieceTrainer(special_tokens=special, **options)
+    elif family == "roberta":
+        tokenizer = Tokenizer(models.BPE())
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = trainers.BpeTrainer(special_tokens=special, initial_alphabet=alphabet, **options)
+    else:
+        tokenizer = Tokenizer(models.Unigram())
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+        trainer = trainers.UnigramTrainer(special_tokens=special, unk_token="<unk>", **options)
+    texts = [row.response for row in TASKS["demo"].read("train")]
+    tokenizer.train_from_iterator([*texts, *["aaaaaaa !!!!! niño café"] * 20], trainer)
+    return tokenizer
+
+
+def _weights(config, seed):
+    random = np.random.default_rng(seed)
+    prefix = "bert" if config["model_type"] == "bert" else "roberta"
+    # The original BERT checkpoints spell a layer norm's weights the old way.
+    scale, shift = ("gamma", "beta") if prefix == "bert" else ("weight", "bias")
+    weights = {}
+
+    def add(name, *shape, mean=0.0):
+        weights[f"{prefix}.{name}"] = random.normal(mean, 0.2, shape).astype(np.float32)
+
+    def add_norm(scope):
+        add(f"{scope}.LayerNorm.{scale}", WIDTH, mean=1.0)
+        add(f"{scope}.LayerNorm.{shift}", WIDTH)
+
+    add("embeddings.word_embeddings.weight", config["vocab_size"], WIDTH)
+    add("embeddings.position_embeddings.weight", POSITIONS, WIDTH)
+    add("embeddings.token_type_embeddings.weight", config["type_vocab_size"], WIDTH)
+    add_norm("embeddings")
+    shapes = {f"attention.self.{part}": (WIDTH, WIDTH) for part in ("query", "key", "value")} | {
+        "attention.output.dense": (WIDTH, WIDTH),
+        "intermediate.dense": (2 * WIDTH, WIDTH),
+        "output.dense": (WIDTH, 2 * WIDTH),
+    }
+    for layer in (f"encoder.layer.{index}" for index in range(LAYERS)):
+        for name, shape in shapes.items():
+            add(f"{layer}.{name}.weight", *shape)
+            add(f"{layer}.{name}.bias", shape[0])
+        add_norm(f"{layer}.attention.output")
+        add_norm(f"{layer}.output")
+    return weights
