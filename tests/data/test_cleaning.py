@@ -26,7 +26,14 @@ def test_a_raw_tweet_reads_as_its_pre_tokenised_copy(raw, pre_tokenised, expecte
 
 
 @pytest.mark.parametrize(
-    "text", ["Write to me@example.org", "It costs 3.50, or 1,000.", "¿Qué pasó?", "Fine :D ;)"]
+    "text",
+    [
+        "Write to me@example.org",
+        "It costs 3.50, or 1,000.",
+        "¿Qué pasó?",
+        "Fine :D ;)",
+        "He said 'all good'",
+    ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert cleaner(RULES["social"])(text) == text
