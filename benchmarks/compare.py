@@ -11,20 +11,16 @@ import time
 from benchmarks.workload import Workload
 
 
-def measure(side: str, job: str, workload: Workload) -> dict[str, float]:
+def measure(side: str, job: str, workload: Workload, **environment: str) -> dict[str, float]:
     """One job in a process of its own, with a cold trunk cache."""
     print(f"Running {side}: {job}", file=sys.stderr)
-    threads = str(workload.threads)
+    cores = sorted(os.sched_getaffinity(0))[: workload.threads]
     with tempfile.TemporaryDirectory() as cache:
-        environment = {
-            "FIGLANG_CACHE_DIR": cache,
-            "OMP_NUM_THREADS": threads,
-            "TF_NUM_INTRAOP_THREADS": threads,
-        }
         started = time.perf_counter()
         result = subprocess.run(
             [sys.executable, "-m", f"benchmarks.{side}", job, workload.to_json()],
-            env=os.environ | environment,
+            env=os.environ | environment | {"FIGLANG_CACHE_DIR": cache},
+            preexec_fn=lambda: os.sched_setaffinity(0, cores),
             capture_output=True,
             text=True,
         )
@@ -50,6 +46,7 @@ def compare_whole_runs(workload: Workload) -> None:
     cells = [
         f"{side['minutes']:.1f} min, macro-F1 {100 * side['macro_f1']:.1f}" for side in (ours, peer)
     ]
+    cells[1] += f" ± {100 * peer['margin']:.1f}"
     ratio = f"{peer['minutes'] / ours['minutes']:.2f}"
     _print_row(
         "default recipe, whole process", "Trainer, 3 epochs", *cells, ratio, _memory(ours, peer), ""
@@ -71,7 +68,7 @@ def main() -> None:
     )
     parser.add_argument("--only", choices=("train", "predict", "whole"))
     parser.add_argument("--encoder", default="FacebookAI/roberta-base")
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     train_rows, predict_rows = (256, 384) if options.quick else (1024, 2048)
 

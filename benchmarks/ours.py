@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.workload import BATCH_SIZE, MAX_LENGTH, TARGET, TURNS, Workload, serve
@@ -47,7 +48,8 @@ def _as_the_peer(workload: Workload) -> tuple[FineTune, Network, Preprocessor]:
 def _figures(network: Network, rows: list, seconds: float, passes: int) -> dict[str, float]:
     encoder = network.settings.encoder
     tokens = sum(len(row["conversation"].ids) for row in rows)
-    operations = passes * tokens * encoder.layers * layer_operations(encoder)
+    # The last layer does three quarters of its work for the first token alone.
+    operations = passes * tokens * (encoder.layers - 0.75) * layer_operations(encoder)
     return {
         "rows_a_second": len(rows) / seconds,
         "share": operations / seconds / matrix_product_rate(),
@@ -81,15 +83,16 @@ def predict(workload: Workload) -> dict[str, float]:
     return _figures(network, preprocessor.rows(examples), seconds, passes=1)
 
 
-def whole_run(workload: Workload) -> dict[str, float]:
+def whole_run(workload: Workload, recipe: str = "default") -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--encoder", workload.encoder, "--strategy", "cpu", "--out", folder]
+        flags = ["--recipe", recipe, "--encoder", workload.encoder, "--strategy", "cpu"]
         limit = ["--limit", str(workload.rows)] if workload.rows else []
-        if code := main(["train", "--task", "reddit", *flags, *limit]):
+        if code := main(["train", "--task", "reddit", "--out", folder, *flags, *limit]):
             raise SystemExit(code)
         history = json.loads(Path(folder, "model/stage.json").read_text())["training"]["history"]
     return {"macro_f1": max(epoch["validation_macro_f1"] for epoch in history)}
 
 
 if __name__ == "__main__":
-    serve({"train": train, "predict": predict, "whole_run": whole_run})
+    small_run = partial(whole_run, recipe=str(Path(__file__).with_name("small_recipe.json")))
+    serve({"train": train, "predict": predict, "whole_run": whole_run, "small_run": small_run})

@@ -12,7 +12,7 @@ import transformers
 
 from benchmarks.workload import BATCH_SIZE, MAX_LENGTH, TARGET, TURNS, Workload, serve
 from keras_figlang.data.examples import Example
-from keras_figlang.data.metrics import macro_f1
+from keras_figlang.data.metrics import score
 
 TUNED = {
     "per_device_train_batch_size": BATCH_SIZE,
@@ -72,12 +72,23 @@ def train(workload: Workload, **settings: Any) -> dict[str, float]:
 
 
 def whole_run(workload: Workload) -> dict[str, float]:
+    """Three epochs at the defaults, scored like ours by the best of them."""
     train_rows, validation = workload.split()
+    epochs = []
+
+    def validate(result: Any) -> dict[str, float]:
+        scores = score(result.label_ids, result.predictions.argmax(axis=-1), len(TARGET.names))
+        low, high = scores.intervals["macro_f1"]
+        epochs.append({"macro_f1": scores.metrics["macro_f1"], "margin": (high - low) / 2})
+        return {}
+
     with tempfile.TemporaryDirectory() as folder:
         trainer = _trainer(workload, train_rows, folder)
+        trainer.args.eval_strategy = transformers.IntervalStrategy.EPOCH
+        trainer.eval_dataset = _tokenise(trainer.processing_class, validation)
+        trainer.compute_metrics = validate
         trainer.train()
-        logits = trainer.predict(_tokenise(trainer.processing_class, validation)).predictions
-    return {"macro_f1": macro_f1(TARGET.encode(validation), logits.argmax(axis=-1), 2)}
+    return max(epochs, key=lambda figures: figures["macro_f1"])
 
 
 def _time_prediction(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.splits import split_by_thread, stratified_sample
+from keras_figlang.data.splits import stratified_sample, validation_rows
 from keras_figlang.data.tasks import TASKS
 
 TARGET = TASKS["reddit"].target
@@ -30,7 +30,10 @@ class Workload:
 
     def split(self) -> tuple[list[Example], list[Example]]:
         """The rows that `figlang train` trains and validates on."""
-        return split_by_thread(self.examples(), seed=0)
+        examples = self.examples()
+        held_out = validation_rows(examples, seed=0)
+        train = [example for row, example in enumerate(examples) if row not in held_out]
+        return train, [examples[row] for row in sorted(held_out)]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -24,9 +24,8 @@ _METRIC_NAMES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    scored = parser.add_mutually_exclusive_group(required=True)
-    scored.add_argument("run", nargs="?", type=path, metavar="RUN", help="a run folder")
-    scored.add_argument(
+    parser.add_argument("run", nargs="?", type=path, metavar="RUN", help="a run folder")
+    parser.add_argument(
         "--predictions", type=path, metavar="FILE", help="score this answer.txt; needs --task"
     )
     parser.add_argument("--task", help=f"{', '.join(TASKS)} (default: the run's own)")
@@ -43,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    if (options.run is None) == (options.predictions is None):
+        raise InputError("Give either a run folder or --predictions.")
     trained = Run.open(options.run) if options.run else None
     task_name = options.task or (trained and trained.settings.task)
     if not task_name:

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = argparse.Namespace(command=None)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _parser().parse_args(arguments, options)
+        _parse(sys.argv[1:] if arguments is None else arguments, options)
         _COMMANDS[options.command].run(options)
         sys.stdout.flush()
         return 0
@@ -44,22 +44,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            advice = f" {_RESUME}" if options.command == "train" else ""
-            return _fail(f"error: The disk is full ({error.strerror}). Free some space.{advice}", 1)
+            advice = "Free some space; 'figlang cache clear' may help."
+            advice += f" {_RESUME}" if options.command == "train" else ""
+            return _fail(f"error: The disk is full ({error.strerror}). {advice}", 1)
         return _fail(f"error: {error}", 2)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _parser() -> Parser:
+def _parse(arguments: Sequence[str], options: argparse.Namespace) -> None:
     parser = Parser(prog="figlang", description="Detect figurative language.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
-        module.add_arguments(
-            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        )
-    return parser
+        commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+    # In two steps, since only a parser without commands lets flags come between file names.
+    parser.parse_args(arguments[:1], options)
+    command = commands.choices[options.command]
+    _COMMANDS[options.command].add_arguments(command)
+    command.parse_intermixed_args(arguments[1:], options)
 
 
 def _log_to_standard_error() -> None:

@@ -1,5 +1,6 @@
 """Files that a user asks a command to write."""
 
+import os
 from pathlib import Path
 
 from keras_figlang.errors import InputError
@@ -13,8 +14,10 @@ def check_output_file(output: Path | None, *, inputs: list[Path | None], run: Ru
         return
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file.")
-    if not output.resolve().parent.is_dir():
-        raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
+    if _is_stream(output):
+        return
+    if not os.access(output.resolve().parent, os.W_OK):
+        raise InputError(f"Cannot write {output}: {output.parent} does not exist or is read-only.")
     if output.exists() and any(
         source and source.exists() and output.samefile(source) for source in inputs
     ):
@@ -24,8 +27,16 @@ def check_output_file(output: Path | None, *, inputs: list[Path | None], run: Ru
 
 
 def write_output(output: Path, text: str) -> None:
-    """Replace a file atomically. A link is followed, and a pipe or device is written in place."""
-    if output.exists() and not output.is_file():
-        output.write_text(text, "utf-8")
+    """Replace a file atomically, following a link."""
+    if _is_stream(output):
+        with output.open("a", encoding="utf-8") as stream:
+            stream.write(text)
     else:
         write_text(output.resolve(), text)
+
+
+def _is_stream(output: Path) -> bool:
+    """A pipe or a device. /dev/stdout is one even when the shell has pointed it at a file."""
+    return output.parent in (Path("/dev"), Path("/dev/fd")) or (
+        output.exists() and not output.is_file()
+    )

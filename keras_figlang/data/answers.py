@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np
         cells = _cells(line, rows)
         if not cells:
             continue
-        if cells[0].casefold() not in rows:
+        if _key(cells[0]) not in rows:
             # Above the first answer, a line that names no label is a title or a header.
             if not answers and not any(
                 name.casefold() == cells[-1].casefold() for name in target.names
@@ -44,7 +43,7 @@ def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np
             raise InputError(f"{where}: no row has the id {cells[0]!r}. Is it the right task?")
         if len(cells) != 2:
             raise InputError(f"{where}: expected id,LABEL but found {line[:80]!r}.")
-        row = rows[cells[0].casefold()]
+        row = rows[_key(cells[0])]
         if row in answers:
             raise InputError(f"{where}: a second answer for {cells[0]!r}.")
         answers[row] = target.names.index(target.parse(cells[1], where=where))
@@ -56,26 +55,31 @@ def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np
     return np.array([answers[row] for row in range(len(examples))])
 
 
+def rows_by_id(examples: Sequence[Example]) -> dict[str, int]:
+    """Each id's row number. Refuses ids that an answer file could not tell apart."""
+    rows: dict[str, int] = {}
+    for row, example in enumerate(examples):
+        if rows.setdefault(_key(str(example.id)), row) != row:
+            raise InputError(f"Two rows have the id {example.id!r}. Answers need distinct ids.")
+    return rows
+
+
 def _cell(example_id: str | int) -> str:
     """An id that a spreadsheet will not take for a formula."""
     text = str(example_id)
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
-def rows_by_id(examples: Sequence[Example]) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for row, example in enumerate(examples):
-        if rows.setdefault(_cell(example.id).strip().casefold(), row) != row:
-            raise InputError(f"Two rows have the id {example.id!r}. Answers need distinct ids.")
-    return rows
+def _key(cell: str) -> str:
+    return cell.lstrip("'").strip().casefold()
 
 
 def _cells(line: str, ids: dict[str, int]) -> list[str]:
     """The line's filled cells, split at whichever separator leaves a known id first."""
-    if re.fullmatch(f'[{_SEPARATORS}"]*', line):
-        return []
     readings = []
     for separator in _SEPARATORS:
         cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
         readings.append([cell.strip() for cell in cells if cell.strip()])
-    return max(readings, key=lambda cells: (cells[0].casefold() in ids, len(cells) == 2))
+    if not all(readings):
+        return []
+    return max(readings, key=lambda cells: (_key(cells[0]) in ids, len(cells) == 2))

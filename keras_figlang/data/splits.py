@@ -13,7 +13,11 @@ VALIDATION_SHARE = 0.1
 
 
 def stratified_sample(examples: Sequence[Example], size: int, *, seed: int) -> list[Example]:
-    """`size` rows with the labels in their original shares, in their original order."""
+    return [examples[row] for row in stratified_rows(examples, size, seed=seed)]
+
+
+def stratified_rows(examples: Sequence[Example], size: int, *, seed: int) -> list[int]:
+    """The numbers of `size` rows that have the labels in their original shares, in order."""
     totals = Counter(example.label for example in examples)
     seen: Counter[str | None] = Counter()
     turn = np.empty(len(examples))
@@ -21,7 +25,7 @@ def stratified_sample(examples: Sequence[Example], size: int, *, seed: int) -> l
         label = examples[row].label
         turn[row] = seen[label] / totals[label]
         seen[label] += 1
-    return [examples[row] for row in sorted(np.argsort(turn, kind="stable")[:size])]
+    return sorted(np.argsort(turn, kind="stable")[:size].tolist())
 
 
 def threads(examples: Sequence[Example]) -> list[list[int]]:
@@ -46,10 +50,8 @@ def threads(examples: Sequence[Example]) -> list[list[int]]:
     return list(groups.values())
 
 
-def split_by_thread(
-    examples: Sequence[Example], *, seed: int
-) -> tuple[list[Example], list[Example]]:
-    """Training rows and validation rows: whole threads, up to a tenth of each label."""
+def validation_rows(examples: Sequence[Example], *, seed: int) -> set[int]:
+    """The numbers of the rows to hold out: whole threads, up to a tenth of each label."""
     totals = Counter(example.label for example in examples)
     room = Counter(
         {label: min(n - 1, max(1, round(n * VALIDATION_SHARE))) for label, n in totals.items()}
@@ -66,10 +68,7 @@ def split_by_thread(
             f"{len(examples)} rows in {len(groups)} threads are too few to hold some out for "
             "validation. Train on more rows."
         )
-    return (
-        [example for row, example in enumerate(examples) if row not in held_out],
-        [examples[row] for row in sorted(held_out)],
-    )
+    return held_out
 
 
 def _wording(text: str) -> str:

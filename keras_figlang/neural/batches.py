@@ -10,6 +10,7 @@ from keras_figlang.neural.settings import PADDING
 
 # Rows are sorted within pools of this many batches, so that batches differ between epochs.
 POOL_BATCHES = 64
+INFERENCE_ROWS = 16
 
 TokenArrays = Callable[[Sequence[Tokens]], Sequence[np.ndarray]]
 

@@ -19,7 +19,7 @@ class EpochResult(BaseModel, frozen=True):
 
 
 class Progress(BaseModel):
-    # A digest of the weights that training started from.
+    # A digest of the weights that training started from, and of its data.
     origin: str
     step: int = 0
     epoch_loss_sum: float = 0.0
@@ -51,7 +51,7 @@ def restore_checkpoint(path: Path, origin: str, state: Sequence[tf.Variable]) ->
                 for index, variable in enumerate(state):
                     variable.assign(arrays[str(index)])
                 return progress
-        cause = "was made from other pretrained weights"
+        cause = "was made from other pretrained weights or tokens"
     except InputError:
         cause = "is damaged"
     raise InputError(f"{path} {cause}. Delete it to train this run from the start.")

@@ -1,5 +1,7 @@
 """What each epoch trains on. It depends on the seed alone, so a resumed run sees the same."""
 
+import hashlib
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,3 +39,10 @@ class Curriculum:
                 yield from row.values()
         for row in self.validation_rows:
             yield from row.values()
+
+    def digest(self) -> str:
+        """Changes with the tokens, the labels or the order of training."""
+        digest = hashlib.sha256(self.labels.tobytes())
+        for array in itertools.chain(self.epoch(0)[1], (text.ids for text in self.texts())):
+            digest.update(array.tobytes())
+        return digest.hexdigest()

@@ -1,7 +1,10 @@
 """The devices that train, through `tf.distribute`."""
 
 import functools
-import os
+import logging
+import signal
+import threading
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +14,8 @@ import tensorflow as tf
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,12 @@ class Devices:
             return number
         return int(self._chiefs(tf.constant(number, tf.int64)))
 
+    def require_agreement(self, description: str) -> None:
+        """Stop a worker whose `description` of the training is not the chief's."""
+        checksum = zlib.crc32(description.encode())
+        if self.from_chief(checksum) != checksum:
+            raise InputError("This worker's settings, data or encoder differ from the chief's.")
+
     def copy_from_chief(self, variables: Sequence[tf.Variable]) -> None:
         """Give every worker the values that the chief alone can read from the run."""
         for variable in variables if self.multi_worker else ():
@@ -69,7 +80,7 @@ def open_devices(execution: Execution) -> Devices:
         tf.config.experimental.set_memory_growth(gpu, True)
     precision = "mixed_bfloat16" if gpus and all(map(_has_bfloat16, gpus)) else "float32"
     if execution.multi_worker:
-        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        strategy = _join_cluster()
         description = f"{strategy.num_replicas_in_sync} replicas on several workers"
         return Devices(
             description, strategy, precision, is_chief=execution.is_chief, multi_worker=True
@@ -77,9 +88,7 @@ def open_devices(execution: Execution) -> Devices:
     if execution.strategy == "tpu" or (
         execution.strategy == "auto" and tf.config.list_physical_devices("TPU")
     ):
-        return _open_tpu(
-            "local" if execution.strategy == "auto" else os.environ.get("TPU_NAME", "local")
-        )
+        return _open_tpu()
     if execution.strategy == "mirrored" or len(gpus) > 1:
         kind = "GPU" if gpus else "CPU"
         names = [device.name for device in tf.config.list_logical_devices(kind)]
@@ -89,14 +98,25 @@ def open_devices(execution: Execution) -> Devices:
     return Devices("GPU" if gpus else "CPU", tf.distribute.get_strategy(), precision)
 
 
-def _open_tpu(name: str) -> Devices:
+def _join_cluster() -> tf.distribute.Strategy:
+    log.info("Waiting for the other workers in TF_CONFIG.")
+    handler = signal.getsignal(signal.SIGTERM)
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    # The strategy puts in a handler of its own, which would only take note of the signal.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+    return strategy
+
+
+def _open_tpu() -> Devices:
+    """Only this machine's own, since batches come from a generator in this process."""
     try:
-        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu=name)
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
         tf.config.experimental_connect_to_cluster(resolver)
         tf.tpu.experimental.initialize_tpu_system(resolver)
     except (ValueError, RuntimeError, tf.errors.OpError) as error:
         raise InputError(
-            f"Cannot start the TPU {name!r}. Run on a TPU machine, or choose another --strategy."
+            "Cannot start a TPU here. Run on a TPU VM, or choose another --strategy."
         ) from error
     strategy = tf.distribute.TPUStrategy(resolver)
     return Devices(

@@ -1,12 +1,12 @@
 """A SavedModel that takes raw strings."""
 
-import errno
 from pathlib import Path
 
 import keras
 import tensorflow as tf
 
 from keras_figlang.data.targets import Classes
+from keras_figlang.neural.failures import writing_files
 from keras_figlang.neural.preprocessing import RAW_INPUTS, Preprocessor
 from keras_figlang.neural.settings import PADDING
 from keras_figlang.runs.atomic import atomic_folder
@@ -39,13 +39,6 @@ def export_saved_model(
     module.weights = [variable.value for variable in model.variables]
     module.tokenizer = preprocessor.tokenizer
     module.serve = tf.function(serve, input_signature=RAW_INPUTS, autograph=False)
-    with atomic_folder(folder) as partial:
-        try:
-            tf.saved_model.save(
-                module,
-                str(partial),
-                signatures={"serving_default": module.serve},
-                options=tf.saved_model.SaveOptions(experimental_custom_gradients=False),
-            )
-        except tf.errors.ResourceExhaustedError as error:
-            raise OSError(errno.ENOSPC, "No space left on device") from error
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    with atomic_folder(folder) as partial, writing_files():
+        tf.saved_model.save(module, str(partial), {"serving_default": module.serve}, options)

@@ -1,43 +1,34 @@
 """Fitting a `FineTune` recipe: from pretrained weights and raw rows to a finished stage."""
 
-import errno
 import math
 from contextlib import closing
 
 import keras
-import tensorflow as tf
 
-from keras_figlang.errors import TrainingError
+from keras_figlang.neural import failures
 from keras_figlang.neural.curriculum import Curriculum
 from keras_figlang.neural.devices import Devices, open_devices
 from keras_figlang.neural.feed import Feed
 from keras_figlang.neural.logs import Logs
 from keras_figlang.neural.loop import Loop
-from keras_figlang.neural.network import Network, fingerprint
+from keras_figlang.neural.network import Network
 from keras_figlang.neural.predictor import save_predictor
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.recipe import FineTune
 from keras_figlang.neural.steps import Steps
 from keras_figlang.neural.trunk_states import TrunkStates
+from keras_figlang.neural.weights import weights_digest
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
 
 
 def fit(recipe: FineTune, data: TrainingData, stage: Stage, execution: Execution) -> None:
-    devices = open_devices(execution)
-    if devices.from_chief(stage.finished):
-        return
-    try:
-        _fit(recipe, data, stage, execution, devices)
-    except tf.errors.ResourceExhaustedError as error:
-        if "OOM" not in error.message and "memory" not in error.message:
-            raise OSError(errno.ENOSPC, "No space left on device") from error
-        raise TrainingError(
-            "The device ran out of memory. Run the command again with --accumulate "
-            f"{2 * execution.accumulate}, which goes on from the last checkpoint."
-        ) from error
+    with failures.training(execution):
+        devices = open_devices(execution)
+        if not devices.from_chief(stage.finished):
+            _fit(recipe, data, stage, execution, devices)
 
 
 def _fit(
@@ -49,10 +40,10 @@ def _fit(
     with devices.building():
         network = Network(settings, static_shapes=devices.compiled)
     network.load_pretrained(pretrained)
-    origin = fingerprint(network.pretrained_weights, settings)
-    curriculum = Curriculum(
-        recipe, data, Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
-    )
+    preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
+    curriculum = Curriculum(recipe, data, preprocessor)
+    origin = weights_digest(network.pretrained_weights, settings) + curriculum.digest()
+    devices.require_agreement(origin + recipe.model_dump_json(exclude={"encoder"}))
 
     model, states = network.whole, None
     # A TPU runs the trunk sooner than its host could read the states.

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
@@ -24,10 +24,10 @@ from keras_figlang.neural.curriculum import Curriculum
 from keras_figlang.neural.devices import Devices
 from keras_figlang.neural.feed import Feed
 from keras_figlang.neural.logs import Logs
-from keras_figlang.neural.network import load_weights, save_weights
 from keras_figlang.neural.optimizer import rate_share
 from keras_figlang.neural.recipe import FineTune
 from keras_figlang.neural.steps import Batch, Steps
+from keras_figlang.neural.weights import load_weights, save_weights
 from keras_figlang.runs.progress import progress_bar
 from keras_figlang.runs.signals import deferred_stop
 
@@ -128,8 +128,10 @@ class Loop:
 
     def _validate(self) -> tuple[float, float]:
         rows, labels = self.curriculum.validation_rows, self.curriculum.validation_labels
-        batches = batches_by_length(rows, self.feed.size)
-        fed = self.steps.distribute(self.feed.dataset(rows, labels, batches))
+        # No more rows at once than training takes.
+        feed = replace(self.feed, size=self.feed.size // self.steps.accumulate)
+        batches = batches_by_length(rows, feed.size)
+        fed = self.steps.distribute(feed.dataset(rows, labels, batches))
         logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
         gold = labels[np.concatenate(batches)]
         losses = keras.losses.sparse_categorical_crossentropy(gold, logits, from_logits=True)

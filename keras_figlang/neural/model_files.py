@@ -39,8 +39,14 @@ class ModelFiles:
             return Path(hub.hf_hub_download(self.name, file))
         except hub.errors.RemoteEntryNotFoundError:
             return None
-        except (hub.errors.HFValidationError, hub.errors.HfHubHTTPError) as error:
+        except (hub.errors.HFValidationError, hub.errors.RepositoryNotFoundError) as error:
             raise self._unknown("Hugging Face does not serve it") from error
+        except hub.errors.HfHubHTTPError as error:
+            raise self._unknown(f"Hugging Face answered {error.response.status_code}") from error
+        except hub.utils.httpx.HTTPError as error:
+            raise InputError(
+                f"The download of {self.name} broke off ({type(error).__name__}). Try again."
+            ) from error
         except hub.errors.LocalEntryNotFoundError as error:
             raise self._unknown(f"Hugging Face did not supply its {file}") from error
 

@@ -1,9 +1,5 @@
 """An architecture on an encoder, as Keras models that share their weights."""
 
-import hashlib
-from collections.abc import Iterable
-from pathlib import Path
-
 import keras
 
 from keras_figlang.neural.architectures import ARCHITECTURES
@@ -11,7 +7,6 @@ from keras_figlang.neural.encoder import EncoderPart, build_top, build_trunk
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.settings import NetworkSettings, View
 from keras_figlang.neural.transformer import Tensor
-from keras_figlang.runs.arrays import open_arrays, write_arrays
 
 
 class Network:
@@ -41,6 +36,14 @@ class Network:
         for part in self._parts:
             part.load(pretrained)
 
+    def avoid_cudnn(self) -> None:
+        """Beside a GPU, Keras would trace an LSTM op that no CPU can run."""
+        for layer in self.top.layers:
+            two_way = isinstance(layer, keras.layers.Bidirectional)
+            for part in (layer.forward_layer, layer.backward_layer) if two_way else (layer,):
+                if isinstance(part, keras.layers.LSTM):
+                    part.use_cudnn = False
+
     @property
     def _parts(self) -> list[EncoderPart]:
         return [part for part in (self._trunk, *self._tops.values()) if part]
@@ -69,24 +72,6 @@ class Network:
             for view in self.settings.views
         }
         return keras.Model(inputs, self.top(inputs | states), name="whole")
-
-
-def save_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
-    write_arrays(path, ((weight.path, weight.numpy()) for weight in weights))
-
-
-def load_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
-    with open_arrays(path) as arrays:
-        for weight in weights:
-            weight.assign(arrays[weight.path])
-
-
-def fingerprint(weights: Iterable[keras.Variable], settings: NetworkSettings) -> str:
-    """A digest of encoder weights, and of the settings that their shapes do not show."""
-    digest = hashlib.sha256(f"{settings.encoder.heads} {settings.encoder.norm_epsilon}".encode())
-    for weight in weights:
-        digest.update(weight.numpy().tobytes())
-    return digest.hexdigest()
 
 
 def _integers(name: str) -> Tensor:

@@ -10,18 +10,18 @@ from pydantic import ValidationError
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes
-from keras_figlang.neural.batches import batches_by_length, model_inputs
+from keras_figlang.neural.batches import INFERENCE_ROWS, batches_by_length, model_inputs
 from keras_figlang.neural.export import export_saved_model
-from keras_figlang.neural.network import Network, load_weights, save_weights
+from keras_figlang.neural.network import Network
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.settings import NetworkSettings, TextSettings
 from keras_figlang.neural.vocabulary import Vocabulary
+from keras_figlang.neural.weights import load_weights, save_weights
 from keras_figlang.runs.atomic import write_text
 from keras_figlang.runs.interfaces import Exportable
 from keras_figlang.runs.progress import progress_bar
 from keras_figlang.runs.stage import Stage, damaged, read_json
 
-_BATCH_ROWS = 16
 _WEIGHTS_FILE = "weights.npz"
 _VOCABULARY_FILE = "vocabulary.json"
 
@@ -53,13 +53,14 @@ class NeuralPredictor(Exportable):
         rows = self._preprocessor.rows(examples)
         probabilities = np.empty((len(rows), len(self._target.names)), np.float32)
         with progress_bar("Predicting", total=len(rows), delay=5) as bar:
-            for numbers in batches_by_length(rows, _BATCH_ROWS):
+            for numbers in batches_by_length(rows, INFERENCE_ROWS):
                 inputs = model_inputs([rows[number] for number in numbers])
                 probabilities[numbers] = self._probabilities(inputs)
                 bar.update(len(numbers))
         return probabilities
 
     def export(self, folder: Path) -> None:
+        self._network.avoid_cudnn()
         export_saved_model(folder, self._network.whole, self._preprocessor, self._target)
 
 

@@ -38,7 +38,7 @@ class Steps:
         *,
         accumulate: int = 1,
     ) -> None:
-        self._model, self._devices, self._accumulate = model, devices, accumulate
+        self._model, self._devices, self.accumulate = model, devices, accumulate
         self._weights = [weight.value for weight in model.trainable_weights]
         with devices.building():
             self._optimizer = Adam(self._weights, rate_factors)
@@ -47,7 +47,7 @@ class Steps:
 
     @property
     def row_multiple(self) -> int:
-        return self._devices.replicas * self._accumulate
+        return self._devices.replicas * self.accumulate
 
     @property
     def state(self) -> list[tf.Variable]:
@@ -97,9 +97,7 @@ class Steps:
 
     def _train_replica(self, batch: Batch, numbers: tf.Tensor) -> tf.Tensor:
         rate, step, stop = tf.unstack(numbers)
-        local = (
-            self._accumulated(batch) if self._accumulate > 1 else self._loss_and_gradients(batch)
-        )
+        local = self._accumulated(batch) if self.accumulate > 1 else self._loss_and_gradients(batch)
         stops, loss, *gradients = tf.distribute.get_replica_context().all_reduce(
             "SUM", [stop, *local]
         )
@@ -118,7 +116,7 @@ class Steps:
 
     def _accumulated(self, batch: Batch) -> list[tf.Tensor]:
         def in_parts(rows: tf.Tensor) -> tf.Tensor:
-            return tf.stack(tf.split(rows, self._accumulate))
+            return tf.stack(tf.split(rows, self.accumulate))
 
         parts = tf.nest.map_structure(in_parts, batch)
 
@@ -131,9 +129,9 @@ class Steps:
 
         zeros = [tf.zeros(()), *(tf.zeros(weight.shape) for weight in self._weights)]
         return tf.while_loop(
-            lambda index, _: index < self._accumulate,
+            lambda index, _: index < self.accumulate,
             add_part,
             (0, zeros),
             parallel_iterations=1,
-            maximum_iterations=self._accumulate,
+            maximum_iterations=self.accumulate,
         )[1]

@@ -8,10 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_figlang.neural.batches import pad
-from keras_figlang.neural.network import fingerprint
+from keras_figlang.neural.batches import INFERENCE_ROWS, pad
 from keras_figlang.neural.preprocessing import Tokens
 from keras_figlang.neural.settings import PADDING, NetworkSettings
+from keras_figlang.neural.weights import weights_digest
 from keras_figlang.runs.progress import progress_bar
 from keras_figlang.runs.state_cache import CHECKSUM_BYTES, StateCache
 
@@ -19,13 +19,12 @@ log = logging.getLogger(__name__)
 
 # Raise this when the trunk's arithmetic or the entries' layout changes.
 _ENTRY_VERSION = 1
-_BATCH_ROWS = 16
 
 
 class TrunkStates:
     def __init__(self, trunk: keras.Model, settings: NetworkSettings) -> None:
         self._width = settings.encoder.width
-        weights = fingerprint(trunk.weights, settings)
+        weights = weights_digest(trunk.weights, settings)
         self._prefix = f"{_ENTRY_VERSION} {weights} {trunk.compute_dtype}".encode()
         self._cache = StateCache()
         integers = tf.TensorSpec([None, None], tf.int32)
@@ -58,16 +57,18 @@ class TrunkStates:
             return
         with progress_bar("Frozen layers", total=tokens, unit="token") as bar:
             # Batches are cut from all the keys, so that a resumed pass rounds as an unbroken one.
-            for start in range(0, len(keys), _BATCH_ROWS):
-                batch = [by_key[key] for key in keys[start : start + _BATCH_ROWS] if key in missing]
-                if batch and not self._compute(batch)[1]:
+            for start in range(0, len(keys), INFERENCE_ROWS):
+                batch = keys[start : start + INFERENCE_ROWS]
+                if missing.isdisjoint(batch):
+                    continue
+                if not self._compute([by_key[key] for key in batch])[1]:
                     log.warning(
-                        "The cache at %s is full, so training will be slower. Free some disk space "
-                        "or raise FIGLANG_CACHE_GB.",
+                        "The cache at %s is full or read-only, so training will be slower. Free "
+                        "some disk space or raise FIGLANG_CACHE_GB.",
                         self._cache.folder,
                     )
                     return
-                bar.update(sum(len(text.ids) for text in batch))
+                bar.update(sum(len(by_key[key].ids) for key in missing.intersection(batch)))
 
     def _compute(self, texts: Sequence[Tokens]) -> tuple[list[np.ndarray], bool]:
         """The states, and whether the cache took them all."""

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-Settings = dict[str, Any]
+Fields = dict[str, Any]
 
 _PAPER_LENGTHS = {"reddit": 80, "twitter": 126}
 
 
-def default(task: str, encoder: str | None) -> Settings:
+def default(task: str, encoder: str | None) -> Fields:
     """Ours, chosen on validation data; docs/results.md has the evidence."""
-    settings: Settings = {
+    settings: Fields = {
         "kind": "fine-tune",
         "encoder": "FacebookAI/roberta-base",
         # The last layers are the most specialised for predicting masked words.
@@ -26,7 +26,7 @@ def default(task: str, encoder: str | None) -> Settings:
     return settings
 
 
-def paper(task: str, encoder: str | None) -> Settings:
+def paper(task: str, encoder: str | None) -> Fields:
     """Kumar and Anand 2020, as docs/paper.md reads it."""
     encoder = encoder or "FacebookAI/roberta-large"
     return {
@@ -46,11 +46,11 @@ def paper(task: str, encoder: str | None) -> Settings:
     }
 
 
-def linear(task: str, encoder: str | None) -> Settings:
+def linear(task: str, encoder: str | None) -> Fields:
     return {"kind": "linear", "turns": 2 if task == "twitter" else 0}
 
 
-NAMED: dict[str, Callable[[str, str | None], Settings]] = {
+NAMED: dict[str, Callable[[str, str | None], Fields]] = {
     "default": default,
     "paper": paper,
     "linear": linear,

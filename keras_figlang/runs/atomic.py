@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ PARTIAL_SUFFIX = ".partial"
 def atomic_file(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` once it is whole. `durable` also outlasts a power cut."""
     with _partial(path) as partial, partial.open("wb") as file:
+        if path.exists():
+            shutil.copymode(path, partial)
         yield file
         if durable:
             file.flush()
@@ -24,9 +27,16 @@ def atomic_file(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """A folder that becomes `path`, which must be absent or empty, once it is whole."""
-    with _partial(path) as partial:
-        partial.mkdir()
-        yield partial
+    if not path.exists():
+        with _partial(path) as partial:
+            partial.mkdir()
+            yield partial
+        return
+    # An empty folder may be a mount or the shell's own, so it is filled, not replaced.
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", path) as inner:
+        yield Path(inner)
+        for part in sorted(Path(inner).iterdir(), key=Path.is_file):
+            part.replace(path / part.name)
 
 
 def write_text(path: Path, text: str) -> None:

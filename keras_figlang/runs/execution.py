@@ -1,4 +1,4 @@
-"""Where and how a recipe runs. None of this changes what it learns."""
+"""Where and how a recipe runs. A run may resume with other values."""
 
 import json
 import os

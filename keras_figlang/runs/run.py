@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 RECORD_FILE = "run.json"
 
 
-class Settings(BaseModel, frozen=True):
+class RunSettings(BaseModel, frozen=True):
     """Everything that makes one run differ from another."""
 
     task: str
@@ -24,15 +24,7 @@ class Settings(BaseModel, frozen=True):
     seed: int
     recipe: dict[str, Any]
 
-    def differences(self, requested: "Settings") -> list[str]:
-        ours, theirs = self._flat(), requested._flat()
-        return [
-            f"{name}: {ours.get(name)} there, {theirs.get(name)} here"
-            for name in ours | theirs
-            if ours.get(name) != theirs.get(name)
-        ]
-
-    def _flat(self) -> dict[str, Any]:
+    def flat(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"recipe"}) | self.recipe
 
 
@@ -41,7 +33,7 @@ class Record(BaseModel, frozen=True):
 
     format_version: int = FORMAT_VERSION
     package_version: str
-    settings: Settings
+    settings: RunSettings
     # Positions in the task's training file, from 0.
     validation_rows: tuple[int, ...]
 
@@ -71,7 +63,7 @@ class Run:
             raise damaged(path) from error
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> RunSettings:
         return self.record.settings
 
     @property

@@ -7,6 +7,7 @@ and an entry that is damaged, or that another run removes, is simply computed ag
 import math
 import os
 import shutil
+import time
 import zlib
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,13 +19,17 @@ from keras_figlang.runs.atomic import atomic_file
 
 DEFAULT_LIMIT_GB = 20.0
 CHECKSUM_BYTES = 4
+# Disk space that the cache leaves for checkpoints and models.
+_SPARE_BYTES = 3e9
+# Other processes add and remove entries too, so the room left is measured again this often.
+_MEASURE_SECONDS = 30
 
 
 class StateCache:
     def __init__(self) -> None:
         self.folder = cache_folder() / "states"
         self.limit = _limit_in_bytes()
-        self._room = 0
+        self._room, self._measured_at = 0.0, -math.inf
 
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
@@ -43,11 +48,12 @@ class StateCache:
     def put(self, key: str, content: bytes) -> bool:
         """Store an entry if the limit and the disk allow, and say whether they did."""
         size = CHECKSUM_BYTES + len(content)
-        if size > self._room:
-            return False
         try:
-            # States give away much of the text that they came from.
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
+                self._measure_room()
+            if size > self._room:
+                return False
+            self._create_folder()
             with atomic_file(self._path(key), durable=False) as file:
                 file.write(_checksum(key, content) + content)
         except OSError:
@@ -56,7 +62,7 @@ class StateCache:
         return True
 
     def make_room(self, size: int, *, keep: Collection[str] = ()) -> None:
-        """Reserve `size` bytes for `put`, removing the entries that were wanted longest ago."""
+        """Free `size` bytes under the limit, removing the entries that were wanted longest ago."""
         for key in keep:
             with suppress(OSError):
                 os.utime(self._path(key))
@@ -68,7 +74,7 @@ class StateCache:
             with suppress(OSError):
                 path.unlink()
                 used -= entries[path].st_size
-        self._room = min(size, self.limit - used)
+        self._measured_at = -math.inf
 
     def usage(self) -> tuple[int, int]:
         """The number of entries, and their bytes."""
@@ -78,14 +84,26 @@ class StateCache:
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _measure_room(self) -> None:
+        self._create_folder()
+        free = shutil.disk_usage(self.folder).free
+        self._room = min(self.limit - self.usage()[1], free - _SPARE_BYTES)
+        self._measured_at = time.monotonic()
+
+    def _create_folder(self) -> None:
+        # Private, since states give away much of the text that they came from.
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
     def _path(self, key: str) -> Path:
         return self.folder / key[:2] / key
 
     def _entries(self) -> dict[Path, os.stat_result]:
         entries = {}
-        for path in self.folder.glob("*/*"):
-            with suppress(OSError):
-                entries[path] = path.stat()
+        # Unlike glob, walk passes over a folder that another process has just removed.
+        for folder, _, names in os.walk(self.folder):
+            for path in map(Path(folder).joinpath, names):
+                with suppress(OSError):
+                    entries[path] = path.stat()
         return entries
 
 

@@ -18,7 +18,7 @@ def test_a_file_gives_one_row_for_each_in_order(figlang, linear_run, tmp_path):
     assert (empty["label"], empty["error"]) == (None, "empty text")
     assert sum(first["probabilities"].values()) == pytest.approx(1)
     assert json.loads(figlang("predict", linear_run, "--text", "Thanks").stdout) == last | {"id": 1}
-    figlang("predict", linear_run, path, "--output", "out.jsonl")
+    figlang("predict", linear_run, "--output", "out.jsonl", path)
     assert (tmp_path / "out.jsonl").read_text() == printed
 
 
@@ -34,3 +34,9 @@ def test_the_output_never_replaces_the_input_or_the_run(figlang, linear_run, tmp
     before = output.read_bytes()
     assert figlang("predict", linear_run, path, "--output", output).returncode == 2
     assert output.read_bytes() == before
+
+
+def test_a_replaced_output_stays_private(figlang, linear_run, tmp_path):
+    (tmp_path / "out.jsonl").touch(mode=0o600)
+    assert figlang("predict", linear_run, "--text", "a", "--output", "out.jsonl").returncode == 0
+    assert (tmp_path / "out.jsonl").stat().st_mode & 0o777 == 0o600

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,10 +80,10 @@ def test_the_finished_folder_is_format_1_without_optimizer_state(trained):
     assert names >= {"trunk_embeddings/tokens/embeddings", "encoder_layer_1/attention_norm/gamma"}
 
 
-def test_export_writes_a_new_folder_only(figlang, trained, tmp_path):
-    assert figlang("export", trained[0], "--out", "served/1").returncode == 0
-    assert (tmp_path / "served/1/saved_model.pb").is_file()
-    assert figlang("export", trained[0], "--out", "served").returncode == 2
+def test_export_writes_an_empty_folder_only(figlang, trained):
+    assert figlang("export", trained[0], "--out", ".").returncode == 0
+    assert {path.name for path in Path().iterdir()} >= {"saved_model.pb", "variables"}
+    assert figlang("export", trained[0], "--out", ".").returncode == 2
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(figlang, encoders, tmp_path):

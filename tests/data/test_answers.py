@@ -27,7 +27,7 @@ def test_the_shared_tasks_format():
     "text",
     [
         "r_2,NOT_SARCASM\nr_1,SARCASM",
-        "\ufeffid,label\r\nr_1, sarcasm\r\n,\r\nR_2,Not Sarcasm,\r\n",
+        "\ufeffid,label\r\nr_1, sarcasm\r\n,\u00a0,\r\nR_2,Not Sarcasm,\r\n",
         'My answers\n\nsep=;\n"r_1";"SARCASM"\n"r_2";"NOT_SARCASM"\n',
         "r_1\tSARCASM\nr_2\tNOT_SARCASM\n",
     ],
@@ -56,3 +56,4 @@ def test_awkward_ids_stay_text_and_read_back(read):
     text = format_answers(examples, np.array([1, 0, 1]), TARGET)
     assert text.startswith("'=1+1,")
     assert read(text, examples) == [1, 0, 1]
+    assert read(text.replace("'=", "="), examples) == [1, 0, 1]

@@ -5,10 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.splits import split_by_thread, stratified_sample, threads
+from keras_figlang.data.splits import stratified_sample, threads, validation_rows
 from keras_figlang.errors import InputError
 
 SORTED_BY_LABEL = [Example(n, f"reply {n}", (f"post {n}",), "ab"[n >= 150]) for n in range(200)]
+
+
+def split_by_thread(examples, seed):
+    held_out = validation_rows(examples, seed=seed)
+    return [[row for n, row in enumerate(examples) if (n in held_out) == side] for side in (0, 1)]
 
 
 def texts(examples):

@@ -33,3 +33,19 @@ def test_siamese_or_starts_even_and_is_the_or_of_its_branches(encoders):
     for name, chance in {"response_head": 0.2, "conversation_head": 0.7}.items():
         top.get_layer(name).bias.assign([np.log(chance / (1 - chance))])
     assert keras.ops.softmax(model(inputs))[0, 1].numpy() == pytest.approx(1 - 0.8 * 0.3)
+
+
+@pytest.mark.parametrize("arch", ["lstm", "dual"])
+def test_a_graph_for_export_has_no_op_that_needs_a_gpu(encoders, monkeypatch, arch):
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    config = Pretrained(str(encoders["bert"])).config.model_copy(update={"layers": 1})
+    network = Network(FineTune(arch=arch).network(config, TASKS["demo"].target))
+    inputs = {name: tf.TensorSpec([None, None], tf.int32) for name in network.whole.input}
+
+    def uses_cudnn():
+        graph = tf.function(network.whole, autograph=False).get_concrete_function(inputs).graph
+        return "Cudnn" in str(graph.as_graph_def())
+
+    assert uses_cudnn()
+    network.avoid_cudnn()
+    assert not uses_cudnn()

@@ -76,26 +76,48 @@ def test_mirrored_with_accumulation(command, one_device, tmp_path):
     assert_same_training(tmp_path, one_device)
 
 
-def test_two_workers_stop_together_resume_and_only_the_chief_writes(command, one_device, tmp_path):
-    def run_cluster(second_worker_fault=""):
-        with ExitStack() as stack:
-            sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
-            cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
-        workers = []
-        for index, before in enumerate(["", second_worker_fault]):
-            (tmp_path / str(index)).mkdir(exist_ok=True)
-            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-            options = {"cwd": tmp_path / str(index), "env": os.environ | {"TF_CONFIG": config}}
-            workers.append(start_figlang(*command, "--accumulate", 2, before=before, **options))
-        return [finish(worker) for worker in workers]
+def run_cluster(root, *workers):
+    """Each worker is its arguments and the Python to run first. Each has a folder of its own."""
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in workers]
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+    processes = []
+    for index, (arguments, before) in enumerate(workers):
+        (root / str(index)).mkdir(exist_ok=True)
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        options = {"cwd": root / str(index), "env": os.environ | {"TF_CONFIG": config}}
+        processes.append(start_figlang(*arguments, before=before, **options))
+    return [finish(process) for process in processes]
 
-    stopped = run_cluster(at_call("neural.steps", "Steps.train", 3, signal.SIGTERM))
+
+def test_two_workers_stop_together_resume_and_only_the_chief_writes(command, one_device, tmp_path):
+    arguments = [*command, "--accumulate", 2]
+    fault = at_call("neural.steps", "Steps.train", 3, signal.SIGTERM)
+    stopped = run_cluster(tmp_path, (arguments, ""), (arguments, fault))
     assert [worker.returncode for worker in stopped] == [130, 130], stopped
-    resumed = run_cluster()
+    resumed = run_cluster(tmp_path, (arguments, ""), (arguments, ""))
     assert [worker.returncode for worker in resumed] == [0, 0], resumed
     assert "Resuming at step 4" in resumed[0].stderr
     assert_same_training(tmp_path / "0/saved_models/demo-single", one_device)
     assert not list((tmp_path / "1").iterdir())
+
+
+def test_two_workers_resume_with_dropout_and_every_layer_trained(encoders, tmp_path):
+    flags = ["--encoder", encoders["bert"], "--arch", "lstm", "--train-layers", "all"]
+    arguments = ["train", "--task", "demo", "--limit", 40, *flags]
+    for call, resumed in [(2, False), (1, True)]:
+        fault = at_call("neural.steps", "Steps.train", call, signal.SIGINT)
+        workers = run_cluster(tmp_path, (arguments, fault), (arguments, ""))
+        assert [worker.returncode for worker in workers] == [130, 130], workers
+        assert ("Resuming at step 3" in workers[1].stderr) == resumed
+
+
+def test_a_worker_with_other_settings_stops_the_cluster(command, tmp_path):
+    chief, other = run_cluster(tmp_path, (command, ""), ([*command, "--seed", 1], ""))
+    assert other.returncode == 2, other.stderr
+    assert "differ from the chief's" in other.stderr
+    assert chief.returncode == 1, chief.stderr
+    assert "Lost touch with another worker" in chief.stderr
 
 
 @pytest.fixture
@@ -106,7 +128,6 @@ def mock_tpu(monkeypatch):
     monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", tpu.connect)
     monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", tpu.initialize)
     monkeypatch.setattr(tf.distribute, "TPUStrategy", tpu.strategy)
-    monkeypatch.setenv("TPU_NAME", "pod")
     return tpu
 
 
@@ -118,13 +139,13 @@ def test_tpu_set_up(mock_tpu):
         "initialize",
         "strategy",
     ]
-    mock_tpu.resolver.assert_called_once_with(tpu="pod")
+    mock_tpu.resolver.assert_called_once_with(tpu="local")
     assert (devices.precision, devices.compiled, devices.replicas) == ("mixed_bfloat16", True, 8)
 
 
 def test_a_missing_tpu_is_a_clear_error(mock_tpu):
     mock_tpu.initialize.side_effect = tf.errors.NotFoundError(None, None, "no TPUs")
-    with pytest.raises(InputError, match="Cannot start the TPU 'pod'"):
+    with pytest.raises(InputError, match="Cannot start a TPU"):
         open_devices.__wrapped__(Execution("tpu"))
 
 

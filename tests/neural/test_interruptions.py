@@ -77,7 +77,8 @@ def test_kills_in_a_row_while_caching_training_saving_and_exporting(
         )
         assert result.returncode == -signal.SIGKILL, result.stderr
         assert list(run.glob(left_behind))
-    assert_finishes(figlang, command, unbroken, run, tolerance=1e-6)
+        assert ("Resuming at step" in result.stderr) == (module in ("numpy", "tensorflow"))
+    assert_finishes(figlang, command, unbroken, run)
 
 
 def fail_at_step(monkeypatch, number, fault):

@@ -1,6 +1,10 @@
+import json
+import shutil
+
 import pytest
 
-from keras_figlang.runs.claims import claim
+from keras_figlang.recipes.loading import recipe_of
+from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.run import Run
 
 LINEAR = ("train", "--task", "demo", "--recipe", "linear")
@@ -32,7 +36,26 @@ def test_a_users_own_files_are_never_a_run_folder(figlang, tmp_path, out):
 
 
 def test_a_second_writer_is_refused(figlang, linear_run):
-    with claim(linear_run, Run.open(linear_run).record):
+    run = Run.open(linear_run)
+    with Claim(run.record, recipe_of(run), linear_run).hold():
         result = figlang(*LINEAR, "--out", linear_run)
     assert result.returncode == 2
     assert "Another process is training" in result.stderr
+
+
+def test_a_run_from_before_a_setting_existed_is_still_the_same_run(figlang, linear_run, tmp_path):
+    run = shutil.copytree(linear_run, tmp_path / "older")
+    record = json.loads((run / "run.json").read_text())
+    del record["settings"]["recipe"]["turns"]
+    (run / "run.json").write_text(json.dumps(record))
+    assert "already trained" in figlang(*LINEAR, "--out", run).stderr
+    assert "turns: 0 there, 1 here" in figlang(*LINEAR, "--turns", 1, "--out", run).stderr
+
+
+def test_a_default_name_taken_during_planning_is_passed_over(figlang, linear_run):
+    run = Run.open(linear_run)
+    claim = Claim(run.record, recipe_of(run), None)
+    assert claim.folder().name == "demo-linear"
+    figlang(*LINEAR, "--seed", 1)
+    with claim.hold() as held:
+        assert held.folder.name == "demo-linear-2"

@@ -1,5 +1,7 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,9 +16,7 @@ def cache(tmp_path, monkeypatch):
     """Holds three entries of 100 bytes, checksums included."""
     monkeypatch.setenv("FIGLANG_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("FIGLANG_CACHE_GB", "3.5e-7")
-    cache = StateCache()
-    cache.make_room(1000)
-    return cache
+    return StateCache()
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-2], lambda b: b[:-1] + b"x", lambda b: b""])
@@ -70,3 +70,8 @@ def test_a_limit_that_is_no_number_is_refused(monkeypatch):
     monkeypatch.setenv("FIGLANG_CACHE_GB", "lots")
     with pytest.raises(InputError, match="FIGLANG_CACHE_GB"):
         StateCache()
+
+
+def test_it_leaves_room_on_the_disk(cache, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e9))
+    assert not cache.put("aa", ENTRY)

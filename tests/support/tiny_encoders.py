@@ -1,6 +1,8 @@
 """Tiny random checkpoints of each family, laid out as Hugging Face does."""
 
 import json
+import re
+from collections import Counter
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -14,7 +16,7 @@ LAYERS, WIDTH, POSITIONS = 3, 16, 130
 
 def write_encoder(folder, family, seed=0, dropout=0.1):
     folder.mkdir(parents=True)
-    tokenizer = _train_tokenizer(family)
+    tokenizer = _build_tokenizer(family)
     tokenizer.save(str(folder / "tokenizer.json"))
     config = {
         "model_type": family,
@@ -35,27 +37,32 @@ def write_encoder(folder, family, seed=0, dropout=0.1):
     return folder
 
 
-def _train_tokenizer(family):
+def _build_tokenizer(family):
+    texts = [row.response for row in TASKS["demo"].read("train")] + ["aaaaaaa !!!!! niño café"] * 20
     special = ["<s>", "<pad>", "</s>", "<unk>"]
-    options = {"vocab_size": 400, "show_progress": False}
-    if family == "bert":
-        tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
-        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        # [PAD] is not first, as in BETO.
-        special = ["[UNK]", "[PAD]", "[SEP]", "[CLS]"]
-        trainer = trainers.WordPieceTrainer(special_tokens=special, **options)
-    elif family == "roberta":
+    if family == "roberta":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(special_tokens=special, initial_alphabet=alphabet, **options)
-    else:
-        tokenizer = Tokenizer(models.Unigram())
-        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-        trainer = trainers.UnigramTrainer(special_tokens=special, unk_token="<unk>", **options)
-    texts = [row.response for row in TASKS["demo"].read("train")]
-    tokenizer.train_from_iterator([*texts, *["aaaaaaa !!!!! niño café"] * 20], trainer)
+        options = {"special_tokens": special, "initial_alphabet": alphabet, "show_progress": False}
+        tokenizer.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=400, **options))
+        return tokenizer
+    # The other families' trainers give a different vocabulary each time.
+    characters = sorted(set("".join(texts)) - {" "})
+    counts = Counter(re.findall(r"\w\w+", " ".join(texts).lower()))
+    words = [word for word, _ in counts.most_common(200)]
+    if family == "bert":
+        # [PAD] is not first, as in BETO.
+        tokens = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", *words, *characters]
+        tokens += [f"##{character}" for character in characters]
+        tokenizer = Tokenizer(models.WordPiece({token: n for n, token in enumerate(tokens)}))
+        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        return tokenizer
+    pieces = [*special, *(f"▁{word}" for word in words), "▁", *characters]
+    scored = [(piece, -5 - n / 97) for n, piece in enumerate(pieces)]
+    tokenizer = Tokenizer(models.Unigram(scored, unk_id=3))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
     return tokenizer
 
 

@@ -1,0 +1,71 @@
+"""The flags of `figlang train`."""
+
+import argparse
+from typing import get_args
+
+from keras_figlang.cli.arguments import add_data_dir, path, whole_number
+from keras_figlang.data.tasks import TASKS
+from keras_figlang.neural.settings import Architecture
+from keras_figlang.recipes.named import NAMED
+from keras_figlang.runs.execution import STRATEGIES, Execution
+
+_RECIPE_FLAGS = {
+    "arch": ("NAME", f"the architecture: {', '.join(get_args(Architecture))}"),
+    "encoder": ("NAME", "a Hugging Face name or a local folder: BERT, RoBERTa or XLM-R"),
+    "turns": ("N", "how many of the newest context turns to read, or all; 0 is response only"),
+    "train_layers": ("N", "how many of the top layers to train, or all"),
+    "epochs": ("N", "passes over the training rows; the best is kept"),
+    "batch_size": ("N", "rows in each update, over all devices"),
+    "learning_rate": ("RATE", "the encoder's peak learning rate"),
+    "max_length": ("N", "tokens in each encoder input"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--task", required=True, help=", ".join(TASKS))
+    parser.add_argument("--recipe", default="default", help=f"{', '.join(NAMED)}, or a JSON file")
+    parser.add_argument(
+        "--out", type=path, metavar="DIR", help="the run folder (default: saved_models/TASK-ARCH)"
+    )
+    parser.add_argument(
+        "--limit", type=whole_number(1), metavar="N", help="use a stratified sample of N rows"
+    )
+    parser.add_argument(
+        "--seed",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="for the sample, split, order and new weights (default: 0)",
+    )
+    add_data_dir(parser)
+    parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
+    overrides = parser.add_argument_group("in place of the recipe's settings")
+    for field, (metavar, description) in _RECIPE_FLAGS.items():
+        parse = str if field == "encoder" else str.casefold
+        overrides.add_argument(
+            f"--{field.replace('_', '-')}", type=parse, metavar=metavar, help=description
+        )
+    devices = parser.add_argument_group("how to run (these may change when a run resumes)")
+    devices.add_argument(
+        "--strategy", type=str.casefold, choices=STRATEGIES, default=Execution.strategy
+    )
+    devices.add_argument(
+        "--accumulate",
+        type=whole_number(1, 4096),
+        default=Execution.accumulate,
+        metavar="N",
+        help="take each batch in N parts, to save memory",
+    )
+    devices.add_argument(
+        "--checkpoint-seconds",
+        type=whole_number(0),
+        default=Execution.checkpoint_seconds,
+        metavar="N",
+        help="time between checkpoints (default: %(default)s)",
+    )
+
+
+def recipe_overrides(options: argparse.Namespace) -> dict[str, str]:
+    """The recipe's settings that were given as flags, as typed."""
+    given = {field: getattr(options, field) for field in _RECIPE_FLAGS}
+    return {field: value for field, value in given.items() if value is not None}
