@@ -1,1 +1,1 @@
-"""Speed and memory, measured against PyTorch and ONNX Runtime. See docs/speed.md."""
+"""Speed and memory, measured against PyTorch and ONNX Runtime."""

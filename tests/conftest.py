@@ -8,6 +8,10 @@ import keras_figlang.neural  # noqa: F401  Sets TensorFlow's environment before 
 from keras_figlang.cli.main import main
 from tests.support.tiny_encoders import FAMILIES, write_encoder
 
+# Tiny models gain nothing from threads, which would only slow the other test processes.
+for variable in ("TF_NUM_INTRAOP_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

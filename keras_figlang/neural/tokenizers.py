@@ -5,7 +5,6 @@ None of them gives a special token for text that spells one, such as "</s>".
 
 import base64
 
-import keras_hub
 import tensorflow as tf
 import tensorflow_text as text
 from sentencepiece import sentencepiece_model_pb2
@@ -18,6 +17,8 @@ class WordPieces(tf.Module):
     """KerasHub's tokenizer, after the checkpoint's own case and accent rules, which it skips."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
+        import keras_hub  # Slow to import, and the other families do without it.
+
         super().__init__()
         self._lowercase, self._strip_accents = vocabulary.lowercase, vocabulary.strip_accents
         tokenizer = keras_hub.tokenizers.WordPieceTokenizer(vocabulary.tokens, lowercase=False)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from keras_figlang.data.conversations import read_conversations
@@ -74,3 +76,11 @@ def test_a_bad_line_is_named_with_its_file_and_number(read, line, message):
 def test_an_empty_file_is_refused(read):
     with pytest.raises(InputError, match="no rows"):
         read("")
+
+
+@pytest.mark.parametrize(
+    "text", ["😂😂😂 🙃", "é", "¡¡¡ñ!!! ¿¿¿ ™©®", "“ ” … — 💕 ’", "naïve ÀÉ ß ¯\\_(ツ)_/¯"]
+)
+def test_a_short_messy_utf_8_file_is_not_taken_for_another_encoding(read, text):
+    line = json.dumps({"text": text}, ensure_ascii=False)
+    assert read(line, target=None) == [Example(1, text)]
