@@ -34,6 +34,8 @@ def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np
         cells = _cells(line, rows)
         if not cells:
             continue
+        if len(cells) == 2 and _key(cells[0]) not in rows and _key(cells[1]) in rows:
+            cells.reverse()
         if _key(cells[0]) not in rows:
             # Above the first answer, a line that names no label is a title or a header.
             if not answers and not any(
@@ -41,7 +43,7 @@ def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np
             ):
                 continue
             raise InputError(f"{where}: no row has the id {cells[0]!r}. Is it the right task?")
-        if len(cells) != 2:
+        if len(cells) < 2:
             raise InputError(f"{where}: expected id,LABEL but found {line[:80]!r}.")
         row = rows[_key(cells[0])]
         if row in answers:

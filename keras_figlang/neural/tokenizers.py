@@ -39,6 +39,9 @@ class SentencePieces(tf.Module):
         model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
         kinds = model.SentencePiece
         for token, score in zip(vocabulary.tokens, vocabulary.scores, strict=True):
+            # Rounded so that float32 sums are exact. Otherwise rounding errors choose between
+            # equal splits ("Y" "YY" or "YY" "Y"), and not as transformers does.
+            score = round(score * 1024) / 1024
             special = token in ("<s>", "</s>", "<pad>", "<mask>")
             model.pieces.add(
                 piece=token, score=score, type=kinds.CONTROL if special else kinds.NORMAL

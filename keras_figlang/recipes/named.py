@@ -47,7 +47,7 @@ def paper(task: str, encoder: str | None) -> Fields:
 
 
 def linear(task: str, encoder: str | None) -> Fields:
-    return {"kind": "linear", "turns": 2 if task == "twitter" else 0}
+    return {"kind": "linear", "turns": 2}
 
 
 NAMED: dict[str, Callable[[str, str | None], Fields]] = {

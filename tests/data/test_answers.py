@@ -29,6 +29,8 @@ def test_the_shared_tasks_format():
         "r_2,NOT_SARCASM\nr_1,SARCASM",
         "\ufeffid,label\r\nr_1, sarcasm\r\n,\u00a0,\r\nR_2,Not Sarcasm,\r\n",
         'My answers\n\nsep=;\n"r_1";"SARCASM"\n"r_2";"NOT_SARCASM"\n',
+        "SARCASM,r_1\nNOT_SARCASM,r_2\n",
+        "r_1,SARCASM,0.9\nr_2,NOT_SARCASM,0.2\n",
         "r_1\tSARCASM\nr_2\tNOT_SARCASM\n",
     ],
 )

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from keras_figlang.data.cleaning import RULES, cleaner
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.tokenizers import build_tokenizer
+from keras_figlang.neural.vocabulary import Vocabulary
 from tests.support.tiny_encoders import FAMILIES
 
 PIECES = [
@@ -67,3 +68,12 @@ def test_the_checkpoints_own_accent_setting_is_obeyed(encoders, tmp_path):
     tokenize = tf.function(build_tokenizer(Pretrained(str(folder)).vocabulary).__call__)
     plain, accented = tokenize(tf.constant(["NINO", "NIÑO"])).to_list()
     assert plain != accented
+
+
+def test_equal_splits_end_with_the_longer_piece_whatever_comes_before():
+    pieces = [("<unk>", 0.0), ("▁", -3.9299), ("y", -6.3071), ("yy", -11.0477), ("a", -5.5477)]
+    tokens, scores = zip(*pieces, strict=True)
+    ids = {"unknown_id": 0, "start_id": 0, "end_id": 0}
+    ours = build_tokenizer(Vocabulary(kind="Unigram", tokens=tokens, scores=scores, **ids))
+    texts = tf.constant(["a" * count + "yyy" for count in range(30)])
+    assert {tuple(ids[-2:]) for ids in ours(texts).to_list()} == {(2, 3)}

@@ -24,7 +24,7 @@ def test_an_explicit_folder_is_refused_with_the_settings_that_differ(figlang, li
     result = figlang(*LINEAR, "--seed", 5, "--turns", 1, "--out", linear_run)
     assert result.returncode == 2
     assert "seed: 0 there, 5 here" in result.stderr
-    assert "turns: 0 there, 1 here" in result.stderr
+    assert "turns: 2 there, 1 here" in result.stderr
     assert snapshot(linear_run) == before
 
 
@@ -46,10 +46,12 @@ def test_a_second_writer_is_refused(figlang, linear_run):
 def test_a_run_from_before_a_setting_existed_is_still_the_same_run(figlang, linear_run, tmp_path):
     run = shutil.copytree(linear_run, tmp_path / "older")
     record = json.loads((run / "run.json").read_text())
-    del record["settings"]["recipe"]["turns"]
+    del record["settings"]["recipe"]["cleaning"]
     (run / "run.json").write_text(json.dumps(record))
+    other = tmp_path / "other.json"
+    other.write_text('{"kind": "linear", "turns": 2, "cleaning": "none"}')
     assert "already trained" in figlang(*LINEAR, "--out", run).stderr
-    assert "turns: 0 there, 1 here" in figlang(*LINEAR, "--turns", 1, "--out", run).stderr
+    assert "cleaning: social there, none here" in figlang(*LINEAR[:-1], other, "--out", run).stderr
 
 
 def test_a_default_name_taken_during_planning_is_passed_over(figlang, linear_run):

@@ -48,7 +48,7 @@ def _build_tokenizer(family):
         tokenizer.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=400, **options))
         return tokenizer
     # The other families' trainers give a different vocabulary each time.
-    characters = sorted(set("".join(texts)) - {" "})
+    characters = sorted(set("".join(texts).lower()) - {" "})
     counts = Counter(re.findall(r"\w\w+", " ".join(texts).lower()))
     words = [word for word, _ in counts.most_common(200)]
     if family == "bert":
