@@ -1,3 +1,5 @@
+import sys
+
 import keras
 import numpy as np
 import pytest
@@ -37,7 +39,9 @@ def test_siamese_or_starts_even_and_is_the_or_of_its_branches(encoders):
 
 @pytest.mark.parametrize("arch", ["lstm", "dual"])
 def test_a_graph_for_export_has_no_op_that_needs_a_gpu(encoders, monkeypatch, arch):
-    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    monkeypatch.setattr(
+        sys.modules["keras.src.backend.tensorflow.rnn"], "_is_gpu_available", lambda: True
+    )
     config = Pretrained(str(encoders["bert"])).config.model_copy(update={"layers": 1})
     network = Network(FineTune(arch=arch).network(config, TASKS["demo"].target))
     inputs = {name: tf.TensorSpec([None, None], tf.int32) for name in network.whole.input}
