@@ -30,15 +30,25 @@ def measure(side: str, job: str, workload: Workload, **environment: str) -> dict
     return json.loads(result.stdout.splitlines()[-1]) | {"minutes": minutes}
 
 
-def compare_rates(job: str, peers: dict[str, str], workload: Workload) -> None:
-    ours = measure("ours", job, workload)
-    for peer_job, name in peers.items():
-        peer = measure("peers", peer_job, workload)
-        rates = [side["rows_a_second"] for side in (ours, peer)]
-        cells = [f"{job}, {workload.rows} rows", name, *(f"{rate:.2f} rows/s" for rate in rates)]
-        _print_row(
-            *cells, f"{rates[0] / rates[1]:.2f}", _memory(ours, peer), f"{ours['share']:.0%}"
-        )
+def compare_training(workload: Workload) -> None:
+    ours = measure("ours", "train", workload)
+    tuned = measure("peers", "train_tuned", workload)
+    work = f"Training, {workload.rows} rows"
+    _print_rates(work, "Trainer, defaults", ours, measure("peers", "train", workload))
+    _print_rates(work, "Trainer, tuned", ours, tuned)
+    # Where we train in bfloat16 by default, also compare like with like.
+    if ours["bfloat16"]:
+        peer = measure("peers", "train_bfloat16", workload)
+        _print_rates(work, "Trainer, tuned, bfloat16", ours, peer)
+        ours = measure("ours", "train_float32", workload)
+        _print_rates(f"{work}, float32", "Trainer, tuned", ours, tuned)
+
+
+def compare_prediction(workload: Workload) -> None:
+    ours = measure("ours", "predict", workload)
+    for job, name in {"predict": "transformers", "predict_onnx": "ONNX Runtime"}.items():
+        peer = measure("peers", job, workload)
+        _print_rates(f"Prediction, {workload.rows} rows", f"{name}, sorted", ours, peer)
 
 
 def compare_whole_runs(workload: Workload) -> None:
@@ -49,8 +59,14 @@ def compare_whole_runs(workload: Workload) -> None:
     cells[1] += f" ± {100 * peer['margin']:.1f}"
     ratio = f"{peer['minutes'] / ours['minutes']:.2f}"
     _print_row(
-        "default recipe, whole process", "Trainer, 3 epochs", *cells, ratio, _memory(ours, peer), ""
+        "Default recipe, whole process", "Trainer, 3 epochs", *cells, ratio, _memory(ours, peer), ""
     )
+
+
+def _print_rates(work: str, name: str, ours: dict[str, float], peer: dict[str, float]) -> None:
+    rates = [side["rows_a_second"] for side in (ours, peer)]
+    cells = [work, name, *(f"{rate:.2f} rows/s" for rate in rates), f"{rates[0] / rates[1]:.2f}"]
+    _print_row(*cells, _memory(ours, peer), f"{ours['share']:.0%}")
 
 
 def _print_row(*cells: str) -> None:
@@ -70,17 +86,15 @@ def main() -> None:
     parser.add_argument("--encoder", default="FacebookAI/roberta-base")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    train_rows, predict_rows = (256, 384) if options.quick else (1024, 2048)
+    train_rows, predict_rows = (192, 384) if options.quick else (384, 768)
 
     headings = ["Work", "Peer", "Ours", "Theirs", "Ratio", "Peak GB: ours, theirs", "Our share"]
     _print_row(*headings)
     _print_row(*["---"] * len(headings))
     if options.only in (None, "train"):
-        peers = {"train": "Trainer, defaults", "train_tuned": "Trainer, tuned"}
-        compare_rates("train", peers, Workload(options.encoder, options.threads, train_rows))
+        compare_training(Workload(options.encoder, options.threads, train_rows))
     if options.only in (None, "predict"):
-        peers = {"predict": "transformers, sorted", "predict_onnx": "ONNX Runtime, sorted"}
-        compare_rates("predict", peers, Workload(options.encoder, options.threads, predict_rows))
+        compare_prediction(Workload(options.encoder, options.threads, predict_rows))
     if options.only == "whole" or (options.only is None and not options.quick):
         compare_whole_runs(Workload(options.encoder, options.threads, None))
 

@@ -46,23 +46,26 @@ def _as_the_peer(workload: Workload) -> tuple[FineTune, Network, Preprocessor]:
 
 
 def _figures(network: Network, rows: list, seconds: float, passes: int) -> dict[str, float]:
-    encoder = network.settings.encoder
+    encoder, precision = network.settings.encoder, network.whole.dtype_policy.name
     tokens = sum(len(row["conversation"].ids) for row in rows)
     # The last layer does three quarters of its work for the first token alone.
     operations = passes * tokens * (encoder.layers - 0.75) * layer_operations(encoder)
     return {
         "rows_a_second": len(rows) / seconds,
-        "share": operations / seconds / matrix_product_rate(),
+        "share": operations / seconds / matrix_product_rate(precision),
+        "bfloat16": precision != "float32",
     }
 
 
-def train(workload: Workload) -> dict[str, float]:
+def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
     """One epoch, timed from the end of its first step."""
-    recipe, network, preprocessor = _as_the_peer(workload)
+    devices = open_devices(Execution("cpu", precision=precision))
+    with devices.building():
+        recipe, network, preprocessor = _as_the_peer(workload)
     examples = workload.examples()
     curriculum = Curriculum(recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor)
     factors = [1.0] * len(network.whole.trainable_weights)
-    steps = Steps(network.whole, factors, open_devices(Execution("cpu")))
+    steps = Steps(network.whole, factors, devices)
     rows, batches = curriculum.epoch(0)
     fed = steps.distribute(Feed(BATCH_SIZE).dataset(rows, curriculum.labels, batches))
     steps.train(fed, rate=recipe.learning_rate, step=0)
@@ -95,4 +98,12 @@ def whole_run(workload: Workload, recipe: str = "default") -> dict[str, float]:
 
 if __name__ == "__main__":
     small_run = partial(whole_run, recipe=str(Path(__file__).with_name("small_recipe.json")))
-    serve({"train": train, "predict": predict, "whole_run": whole_run, "small_run": small_run})
+    serve(
+        {
+            "train": train,
+            "train_float32": partial(train, precision="float32"),
+            "predict": predict,
+            "whole_run": whole_run,
+            "small_run": small_run,
+        }
+    )

@@ -144,6 +144,7 @@ if __name__ == "__main__":
         {
             "train": train,
             "train_tuned": partial(train, **TUNED),
+            "train_bfloat16": partial(train, bf16=True, **TUNED),
             "whole_run": whole_run,
             "predict": predict,
             "predict_onnx": predict_onnx,

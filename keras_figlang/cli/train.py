@@ -29,7 +29,9 @@ def run(options: argparse.Namespace) -> None:
     started = time.monotonic()
     task = find_task(options.task)
     recipe = choose_recipe(options.recipe, task.name, train_flags.recipe_overrides(options))
-    execution = Execution(options.strategy, options.accumulate, options.checkpoint_seconds)
+    execution = Execution(
+        options.strategy, options.accumulate, options.checkpoint_seconds, options.precision
+    )
     examples = task.read("train", options.data_dir)
     settings = RunSettings(
         task=task.name,

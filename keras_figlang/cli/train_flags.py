@@ -7,7 +7,7 @@ from keras_figlang.cli.arguments import add_data_dir, path, whole_number
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.neural.settings import Architecture
 from keras_figlang.recipes.named import NAMED
-from keras_figlang.runs.execution import STRATEGIES, Execution
+from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 
 _RECIPE_FLAGS = {
     "arch": ("NAME", f"the architecture: {', '.join(get_args(Architecture))}"),
@@ -48,6 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     devices = parser.add_argument_group("how to run (these may change when a run resumes)")
     devices.add_argument(
         "--strategy", type=str.casefold, choices=STRATEGIES, default=Execution.strategy
+    )
+    devices.add_argument(
+        "--precision",
+        type=str.casefold,
+        choices=PRECISIONS,
+        default=Execution.precision,
+        help="auto trains in bfloat16 where the hardware has it",
     )
     devices.add_argument(
         "--accumulate",

@@ -2,12 +2,14 @@
 
 import functools
 import logging
+import os
 import signal
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import keras
 import tensorflow as tf
@@ -16,6 +18,8 @@ from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
 
 log = logging.getLogger(__name__)
+
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 @dataclass(frozen=True)
@@ -72,19 +76,24 @@ class Devices:
 @functools.cache
 def open_devices(execution: Execution) -> Devices:
     """Call before any other TensorFlow operation. `auto` never looks at the network."""
+    devices = _open(execution)
+    if execution.precision == "auto" and (devices.compiled or _has_bfloat16()):
+        description = f"{devices.description}, in bfloat16"
+        return replace(devices, description=description, precision="mixed_bfloat16")
+    return devices
+
+
+def _open(execution: Execution) -> Devices:
     if execution.strategy == "cpu":
         tf.config.set_visible_devices([], "GPU")
         return Devices("CPU", tf.distribute.get_strategy())
     gpus = tf.config.get_visible_devices("GPU")
     for gpu in gpus:
         tf.config.experimental.set_memory_growth(gpu, True)
-    precision = "mixed_bfloat16" if gpus and all(map(_has_bfloat16, gpus)) else "float32"
     if execution.multi_worker:
         strategy = _join_cluster()
         description = f"{strategy.num_replicas_in_sync} replicas on several workers"
-        return Devices(
-            description, strategy, precision, is_chief=execution.is_chief, multi_worker=True
-        )
+        return Devices(description, strategy, is_chief=execution.is_chief, multi_worker=True)
     if execution.strategy == "tpu" or (
         execution.strategy == "auto" and tf.config.list_physical_devices("TPU")
     ):
@@ -92,10 +101,8 @@ def open_devices(execution: Execution) -> Devices:
     if execution.strategy == "mirrored" or len(gpus) > 1:
         kind = "GPU" if gpus else "CPU"
         names = [device.name for device in tf.config.list_logical_devices(kind)]
-        return Devices(
-            f"{len(names)} {kind}, mirrored", tf.distribute.MirroredStrategy(names), precision
-        )
-    return Devices("GPU" if gpus else "CPU", tf.distribute.get_strategy(), precision)
+        return Devices(f"{len(names)} {kind}, mirrored", tf.distribute.MirroredStrategy(names))
+    return Devices("GPU" if gpus else "CPU", tf.distribute.get_strategy())
 
 
 def _join_cluster() -> tf.distribute.Strategy:
@@ -119,13 +126,13 @@ def _open_tpu() -> Devices:
             "Cannot start a TPU here. Run on a TPU VM, or choose another --strategy."
         ) from error
     strategy = tf.distribute.TPUStrategy(resolver)
-    return Devices(
-        f"{strategy.num_replicas_in_sync} TPU cores", strategy, "mixed_bfloat16", compiled=True
-    )
+    return Devices(f"{strategy.num_replicas_in_sync} TPU cores", strategy, compiled=True)
 
 
-def _has_bfloat16(gpu: tf.config.PhysicalDevice) -> bool:
-    return tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0)) >= (
-        8,
-        0,
-    )
+def _has_bfloat16() -> bool:
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        return all(gpu.get("compute_capability", (0, 0))[0] >= 8 for gpu in details)
+    # TensorFlow reaches these instructions through oneDNN, which it turns on for such a CPU.
+    with_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    return with_onednn and _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()

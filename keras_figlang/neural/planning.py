@@ -16,7 +16,7 @@ from keras_figlang.runs.state_cache import StateCache
 
 _SAMPLE_ROWS = 512
 # The share of the bare matrix-product rate that a whole run reaches, padding included.
-_EFFICIENCY = 0.7
+_EFFICIENCY = {"float32": 0.65, "mixed_bfloat16": 0.45}
 # Loading, tracing and exporting.
 _FIXED_SECONDS = 30
 
@@ -40,7 +40,9 @@ def plan(
     # A frozen layer runs once. A trained one costs three passes an epoch, forward and back.
     layer_passes = trunk * (train + validation)
     layer_passes += (encoder.layers - trunk) * recipe.epochs * (3 * train + validation)
-    rate = matrix_product_rate() * devices.replicas * _EFFICIENCY
+    rate = (
+        matrix_product_rate(devices.precision) * devices.replicas * _EFFICIENCY[devices.precision]
+    )
 
     trained = (
         f"all {encoder.layers} layers and the embeddings trained"
@@ -66,9 +68,10 @@ def layer_operations(encoder: EncoderConfig) -> int:
     return 2 * encoder.width * (4 * encoder.width + 2 * encoder.feedforward_width)
 
 
-def matrix_product_rate() -> float:
+def matrix_product_rate(precision: str) -> float:
     """Floating-point operations a second on the default device, at a Transformer's shapes."""
-    left, right = tf.ones([1024, 768]), tf.ones([768, 3072])
+    dtype = precision.removeprefix("mixed_")
+    left, right = tf.ones([1024, 768], dtype), tf.ones([768, 3072], dtype)
     seconds = []
     for _ in range(15):
         started = time.perf_counter()

@@ -126,7 +126,9 @@ class Block(layers.Layer):
     def _transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
         attended = self.dropout(self.attention_output(mixed), training=training)
         flat = self.attention_norm(flat + attended)
-        fed_forward = self.contract(ops.gelu(self.expand(flat), approximate=False))
+        # In float32, since a CPU has no fast error function for bfloat16.
+        expanded = ops.gelu(ops.cast(self.expand(flat), "float32"), approximate=False)
+        fed_forward = self.contract(expanded)
         return self.output_norm(flat + self.dropout(fed_forward, training=training))
 
     def _is_wanted(self, roles: Tensor) -> Tensor:

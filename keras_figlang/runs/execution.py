@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from keras_figlang.errors import InputError
 
 STRATEGIES = ("auto", "cpu", "mirrored", "multi-worker", "tpu")
+PRECISIONS = ("auto", "float32")
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Execution:
     # Each device takes its share of a batch in this many parts, to save memory.
     accumulate: int = 1
     checkpoint_seconds: float = 120
+    # "auto" trains in bfloat16 where the hardware multiplies it faster.
+    precision: str = "auto"
 
     @property
     def multi_worker(self) -> bool:

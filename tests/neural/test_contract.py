@@ -89,7 +89,11 @@ def trained(request, encoders, tmp_path_factory):
             "Network",
             lambda settings, **_: networks.append(Network(settings)) or networks[0],
         )
-        recipe.fit(TrainingData(DEMO.target, examples[:70], examples[70:], 0), stage, Execution())
+        recipe.fit(
+            TrainingData(DEMO.target, examples[:70], examples[70:], 0),
+            stage,
+            Execution(precision="float32"),
+        )
     preprocessor = Preprocessor(
         Pretrained(recipe.encoder).vocabulary, recipe.text, networks[0].settings.views
     )

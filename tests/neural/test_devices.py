@@ -13,6 +13,7 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from keras_figlang.errors import InputError
+from keras_figlang.neural import devices as devices_module
 from keras_figlang.neural.devices import open_devices
 from keras_figlang.runs.execution import Execution
 from tests.support.faults import at_call
@@ -39,7 +40,8 @@ def command(tmp_path_factory):
         "learning_rate": 0.003,
     }
     (root / "recipe.json").write_text(json.dumps(recipe))
-    return ["train", "--task", "demo", "--limit", 40, "--recipe", root / "recipe.json"]
+    flags = ["--limit", 40, "--precision", "float32", "--recipe", root / "recipe.json"]
+    return ["train", "--task", "demo", *flags]
 
 
 @pytest.fixture(scope="module")
@@ -152,3 +154,21 @@ def test_a_missing_tpu_is_a_clear_error(mock_tpu):
 def test_auto_never_looks_for_a_remote_tpu(mock_tpu):
     assert not open_devices.__wrapped__(Execution("auto")).compiled
     assert not mock_tpu.mock_calls
+
+
+@pytest.mark.parametrize(
+    ("flags", "asked", "onednn", "expected"),
+    [
+        ("avx2 avx512_bf16", "auto", "1", "mixed_bfloat16"),
+        ("avx2 avx512_bf16", "auto", "0", "float32"),
+        ("avx2 avx512_bf16", "float32", "1", "float32"),
+        ("avx2 avx512f", "auto", "1", "float32"),
+    ],
+)
+def test_a_cpu_trains_in_bfloat16_only_where_it_is_faster(
+    monkeypatch, tmp_path, flags, asked, onednn, expected
+):
+    (tmp_path / "cpuinfo").write_text(f"flags : {flags}\n")
+    monkeypatch.setattr(devices_module, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)
+    assert open_devices.__wrapped__(Execution("cpu", precision=asked)).precision == expected
