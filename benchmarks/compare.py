@@ -33,7 +33,7 @@ def measure(side: str, job: str, workload: Workload, **environment: str) -> dict
 def compare_training(workload: Workload) -> None:
     ours = measure("ours", "train", workload)
     tuned = measure("peers", "train_tuned", workload)
-    work = f"Training, {workload.rows} rows"
+    work = f"Training, {workload.rows} rows, {'bfloat16' if ours['bfloat16'] else 'float32'}"
     _print_rates(work, "Trainer, defaults", ours, measure("peers", "train", workload))
     _print_rates(work, "Trainer, tuned", ours, tuned)
     # Where we train in bfloat16 by default, also compare like with like.
@@ -41,7 +41,7 @@ def compare_training(workload: Workload) -> None:
         peer = measure("peers", "train_bfloat16", workload)
         _print_rates(work, "Trainer, tuned, bfloat16", ours, peer)
         ours = measure("ours", "train_float32", workload)
-        _print_rates(f"{work}, float32", "Trainer, tuned", ours, tuned)
+        _print_rates(work.replace("bfloat16", "float32"), "Trainer, tuned", ours, tuned)
 
 
 def compare_prediction(workload: Workload) -> None:

@@ -13,12 +13,12 @@ from keras_figlang.neural.startup import start_tensorflow
 start_tensorflow()
 
 from keras_figlang.cli.main import main
-from keras_figlang.neural.curriculum import Curriculum
+from keras_figlang.neural.curriculum import LabelledRows
 from keras_figlang.neural.devices import open_devices
 from keras_figlang.neural.feed import Feed
 from keras_figlang.neural.network import Network
+from keras_figlang.neural.panels import Panel
 from keras_figlang.neural.planning import layer_operations, matrix_product_rate
-from keras_figlang.neural.predictor import NeuralPredictor
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.recipe import FineTune
@@ -63,9 +63,9 @@ def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
     with devices.building():
         recipe, network, preprocessor = _as_the_peer(workload)
     examples = workload.examples()
-    curriculum = Curriculum(recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor)
+    curriculum = LabelledRows(recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor)
     factors = [1.0] * len(network.whole.trainable_weights)
-    steps = Steps(network.whole, factors, devices)
+    steps = Steps(network.whole, curriculum.loss, factors, devices)
     rows, batches = curriculum.epoch(0)
     fed = steps.distribute(Feed(BATCH_SIZE).dataset(rows, curriculum.labels, batches))
     steps.train(fed, rate=recipe.learning_rate, step=0)
@@ -77,8 +77,9 @@ def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
 
 
 def predict(workload: Workload) -> dict[str, float]:
-    _, network, preprocessor = _as_the_peer(workload)
-    predictor, examples = NeuralPredictor(network, preprocessor, TARGET), workload.examples()
+    recipe, network, preprocessor = _as_the_peer(workload)
+    vocabulary, examples = Pretrained(workload.encoder).vocabulary, workload.examples()
+    predictor = Panel([(1.0, network)], vocabulary, recipe.text, TARGET)
     predictor.predict(examples[:BATCH_SIZE])
     started = time.perf_counter()
     predictor.predict(examples)
@@ -93,7 +94,7 @@ def whole_run(workload: Workload, recipe: str = "default") -> dict[str, float]:
         if code := main(["train", "--task", "reddit", "--out", folder, *flags, *limit]):
             raise SystemExit(code)
         history = json.loads(Path(folder, "model/stage.json").read_text())["training"]["history"]
-    return {"macro_f1": max(epoch["validation_macro_f1"] for epoch in history)}
+    return {"macro_f1": max(epoch["validation_score"] for epoch in history)}
 
 
 if __name__ == "__main__":

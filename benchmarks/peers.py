@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+import transformers.trainer_pt_utils
 
 from benchmarks.workload import BATCH_SIZE, MAX_LENGTH, TARGET, TURNS, Workload, serve
 from keras_figlang.data.examples import Example
@@ -38,7 +39,7 @@ def _tokenise(tokenizer: Any, examples: Sequence[Example]) -> list[dict[str, Any
     ids = tokenizer(contexts, responses, truncation=True, max_length=MAX_LENGTH).input_ids
     return [
         {"input_ids": row, "label": int(label)}
-        for row, label in zip(ids, TARGET.encode(examples), strict=True)
+        for row, label in zip(ids, TARGET.encode(examples).argmax(axis=1), strict=True)
     ]
 
 
@@ -58,9 +59,18 @@ def _trainer(workload: Workload, examples: Sequence[Example], folder: str, **set
     )
 
 
+def _group_as_on_the_whole_file() -> None:
+    """The Trainer sorts within a quarter of a small sample, and so would pad more."""
+    utilities = transformers.trainer_pt_utils
+    utilities.get_length_grouped_indices = partial(
+        utilities.get_length_grouped_indices, mega_batch_mult=50
+    )
+
+
 def train(workload: Workload, **settings: Any) -> dict[str, float]:
     """One epoch, timed from the end of its first step."""
     examples, times = workload.examples(), _StepTimes()
+    _group_as_on_the_whole_file()
     with tempfile.TemporaryDirectory() as folder:
         trainer = _trainer(
             workload, examples, folder, num_train_epochs=1, save_strategy="no", **settings
@@ -77,7 +87,7 @@ def whole_run(workload: Workload) -> dict[str, float]:
     epochs = []
 
     def validate(result: Any) -> dict[str, float]:
-        scores = score(result.label_ids, result.predictions.argmax(axis=-1), len(TARGET.names))
+        scores = score(TARGET, TARGET.encode(validation), TARGET.decide(result.predictions))
         low, high = scores.intervals["macro_f1"]
         epochs.append({"macro_f1": scores.metrics["macro_f1"], "margin": (high - low) / 2})
         return {}

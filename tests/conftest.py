@@ -6,10 +6,11 @@ from hypothesis import settings
 
 import keras_figlang.neural  # noqa: F401  Sets TensorFlow's environment before any test imports it.
 from keras_figlang.cli.main import main
+from tests.support.haha_files import write_haha
 from tests.support.tiny_encoders import FAMILIES, write_encoder
 
 # Tiny models gain nothing from threads, which would only slow the other test processes.
-for variable in ("TF_NUM_INTRAOP_THREADS", "OPENBLAS_NUM_THREADS"):
+for variable in ("TF_NUM_INTRAOP_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -34,6 +35,11 @@ def isolated_environment(request, tmp_path_factory):
 def encoders(tmp_path_factory):
     root = tmp_path_factory.mktemp("encoders")
     return {family: write_encoder(root / family, family) for family in FAMILIES}
+
+
+@pytest.fixture(scope="session")
+def haha(tmp_path_factory):
+    return write_haha(tmp_path_factory.mktemp("haha"))
 
 
 @pytest.fixture

@@ -1,80 +1,84 @@
-"""TF-IDF features of a conversation, storable as JSON."""
+"""Counts and TF-IDF of a conversation's terms."""
 
 import itertools
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_figlang.data.cleaning import Rule, cleaner
+from keras_figlang.data.cleaning import cleaner
 from keras_figlang.data.examples import Example
+from keras_figlang.data.terms import BLOCKS, Terms
 from keras_figlang.errors import InputError
-from keras_figlang.runs.interfaces import CountOrAll
+from keras_figlang.runs.atomic import write_text
+from keras_figlang.runs.stage import damaged, read_json
 
-# The text that each block of columns reads, and its terms.
-_WORDS = {"token_pattern": r"\w+|[^\w\s]", "ngram_range": (1, 2)}
-_BLOCKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "response_words": ("response", _WORDS),
-    "response_characters": ("response", {"analyzer": "char_wb", "ngram_range": (2, 5)}),
-    "context_words": ("context", _WORDS),
-}
+_FILE = "features.json"
+_ANALYSERS = {"word": {"token_pattern": r"\w+|[^\w\s]"}, "character": {"analyzer": "char_wb"}}
 
 
-@dataclass(frozen=True)
-class TfIdf:
-    turns: CountOrAll
-    rules: Sequence[Rule]
-    # For each block, its terms in column order with their inverse document frequencies.
-    weights: dict[str, dict[str, float]]
-
-    @classmethod
-    def fit(
-        cls, examples: Sequence[Example], *, turns: CountOrAll, rules: Sequence[Rule]
-    ) -> "TfIdf":
-        texts = cls(turns, rules, {})._texts(examples)
-        weights = {}
-        for block, (text, _) in _BLOCKS.items():
-            # scikit-learn refuses a block without terms, as when no context is read.
-            with suppress(ValueError):
-                fitted = _vectorizer(block, min_df=2).fit(texts[text])
-                terms = fitted.get_feature_names_out()
-                weights[block] = dict(zip(terms, fitted.idf_.tolist(), strict=True))
-        if not weights:
-            raise InputError("No two training rows have a term in common. Train on more rows.")
-        return cls(turns, rules, weights)
-
-    def transform(self, examples: Sequence[Example]) -> Any:
-        """A sparse matrix shaped [rows, terms]."""
-        from scipy import sparse  # Slow to import.
-
-        texts = self._texts(examples)
-        blocks = []
-        for block, weights in self.weights.items():
-            vectorizer = _vectorizer(block, vocabulary=list(weights))
-            vectorizer.idf_ = np.array(list(weights.values()))
-            blocks.append(vectorizer.transform(texts[_BLOCKS[block][0]]))
-        return sparse.hstack(blocks, format="csr")
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def _texts(self, examples: Sequence[Example]) -> dict[str, list[str]]:
-        clean = cleaner(self.rules)
-
-        def context(example: Example) -> str:
-            newest_first = filter(None, map(clean, reversed(example.context)))
-            count = None if self.turns == "all" else self.turns
-            return " ".join(itertools.islice(newest_first, count))
-
-        return {
-            "response": [clean(example.response) for example in examples],
-            "context": [context(example) for example in examples],
-        }
-
-
-def _vectorizer(block: str, **options: Any) -> Any:
+def fit_terms(reading: Terms, examples: Sequence[Example], blocks: Iterable[str]) -> Terms:
+    """`reading`, with the terms that two or more examples have."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # Slow to import.
 
-    return TfidfVectorizer(sublinear_tf=True, **_BLOCKS[block][1], **options)
+    texts, weights = _texts(reading, examples), {}
+    for block in blocks:
+        # scikit-learn refuses a block without terms, as when no context is read.
+        with suppress(ValueError):
+            fitted = TfidfVectorizer(min_df=2, **_options(block)).fit(texts[BLOCKS[block].text])
+            names = fitted.get_feature_names_out()
+            weights[block] = dict(zip(names, fitted.idf_.tolist(), strict=True))
+    if not weights:
+        raise InputError("No two training rows have a term in common. Train on more rows.")
+    return replace(reading, weights=weights)
+
+
+def term_matrix(terms: Terms, examples: Sequence[Example], *, counts: bool = False) -> Any:
+    """A sparse matrix [rows, terms] of counts, or of TF-IDF with each block at length one."""
+    from scipy import sparse  # Slow to import.
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.preprocessing import normalize
+
+    texts, blocks = _texts(terms, examples), []
+    for block, weights in terms.weights.items():
+        counter = CountVectorizer(vocabulary=list(weights), dtype=np.float64, **_options(block))
+        matrix = counter.transform(texts[BLOCKS[block].text])
+        if not counts:
+            rarity = np.array(list(weights.values()))
+            matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
+            matrix = normalize(matrix)
+        blocks.append(matrix)
+    return sparse.csr_matrix(sparse.hstack(blocks))
+
+
+def save_terms(folder: Path, terms: Terms) -> None:
+    write_text(folder / _FILE, json.dumps(asdict(terms)))
+
+
+def load_terms(folder: Path) -> Terms:
+    try:
+        return Terms(**read_json(folder / _FILE))
+    except TypeError as error:
+        raise damaged(folder / _FILE) from error
+
+
+def _texts(terms: Terms, examples: Sequence[Example]) -> dict[str, list[str]]:
+    clean = cleaner(terms.rules)
+
+    def context(example: Example) -> str:
+        newest_first = filter(None, map(clean, reversed(example.context)))
+        count = None if terms.turns == "all" else terms.turns
+        return " ".join(itertools.islice(newest_first, count))
+
+    return {
+        "response": [clean(example.response) for example in examples],
+        "context": [context(example) for example in examples],
+    }
+
+
+def _options(block: str) -> dict[str, Any]:
+    return {"ngram_range": BLOCKS[block].lengths, **_ANALYSERS[BLOCKS[block].unit]}

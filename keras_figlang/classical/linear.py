@@ -1,74 +1,86 @@
-"""Logistic regression on word and character TF-IDF."""
+"""Logistic or ridge regression on word and character TF-IDF."""
 
-import json
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from keras_figlang.classical.features import TfIdf
-from keras_figlang.data.cleaning import RULES, Cleaning
+from keras_figlang.classical.features import load_terms, term_matrix
+from keras_figlang.classical.recipe import TermRecipe
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.targets import Classes, Score, Target
+from keras_figlang.data.terms import Terms
 from keras_figlang.runs.arrays import open_arrays, write_arrays
-from keras_figlang.runs.atomic import write_text
-from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import CountOrAll, Plan, Predictor, Recipe, TrainingData
-from keras_figlang.runs.stage import Stage, read_json
+from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.predictor import Predictor, SeparateMember
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
 
-_CHARACTERS_A_SECOND = 200_000
+# The logit of a class that no training row has.
+_NEVER = -30.0
 
 
-class Linear(Recipe, frozen=True):
+class Linear(TermRecipe, frozen=True):
     kind: Literal["linear"] = "linear"
-    turns: CountOrAll = 0
-    cleaning: Cleaning = "social"
     inverse_regularisation: PositiveFloat = 1.0
 
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        stage.manifest()
+        terms = load_terms(stage.folder)
+        with open_arrays(stage.folder / WEIGHTS_FILE) as arrays:
+            return Predictor.of(
+                target, LinearModel(target, terms, arrays["kernel"], arrays["bias"])
+            )
+
     @property
-    def short_name(self) -> str:
-        return "linear"
+    def _description(self) -> str:
+        return "a linear model on word and character TF-IDF"
 
-    def plan(self, data: TrainingData, execution: Execution) -> Plan:
-        characters = sum(len(row.response) + len("".join(row.context)) for row in data.train)
-        return Plan(
-            {
-                "Model": "logistic regression on word and character TF-IDF",
-                "Text": f"context turns: {self.turns}; cleaning: {self.cleaning}",
-            },
-            seconds=characters / _CHARACTERS_A_SECOND,
-        )
+    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> dict[str, Any]:
+        from sklearn.linear_model import Ridge  # Slow to import.
 
-    def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
-        if stage.finished:
-            return
+        matrix, gold = term_matrix(terms, data.train), data.target.encode(data.train)
+        weights = data.target.loss_weights(gold, self.class_weighting)
+        if isinstance(data.target, Score):
+            ridge = Ridge(1 / self.inverse_regularisation).fit(matrix, gold[:, 0])
+            fitted = np.append(ridge.coef_, ridge.intercept_)[:, None]
+        elif isinstance(data.target, Classes):
+            fitted = self._softmax(matrix, gold.argmax(axis=1), weights[:, 0], data.target.outputs)
+        else:
+            pairs = zip(gold.T.astype(int), weights.T, strict=True)
+            fitted = np.hstack([np.diff(self._softmax(matrix, *pair, 2)) for pair in pairs])
+        write_arrays(stage.folder / WEIGHTS_FILE, [("kernel", fitted[:-1]), ("bias", fitted[-1])])
+        return {}
+
+    def _softmax(
+        self, matrix: Any, gold: np.ndarray, weights: np.ndarray, classes: int
+    ) -> np.ndarray:
+        """A kernel [terms, classes], with the bias as one more row."""
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
-        features = TfIdf.fit(data.train, turns=self.turns, rules=RULES[self.cleaning])
-        model = LogisticRegression(C=self.inverse_regularisation, max_iter=1000)
-        model.fit(features.transform(data.train), data.target.encode(data.train))
-        kernel, bias = model.coef_, model.intercept_
-        if len(model.classes_) == 2:
-            kernel, bias = np.vstack([np.zeros_like(kernel), kernel]), np.append(0, bias)
-        write_text(stage.folder / "features.json", json.dumps(features.to_json()))
-        write_arrays(stage.folder / "weights.npz", [("kernel", kernel.T), ("bias", bias)])
-        stage.finish({"features": kernel.shape[1]})
-
-    def load(self, target: Classes, stage: Stage) -> Predictor:
-        stage.manifest()
-        features = TfIdf(**read_json(stage.folder / "features.json"))
-        with open_arrays(stage.folder / "weights.npz") as arrays:
-            return LinearPredictor(features, arrays["kernel"], arrays["bias"])
+        present = np.unique(gold)
+        fitted = np.zeros((matrix.shape[1] + 1, classes))
+        fitted[-1] = np.where(np.isin(range(classes), present), 0, _NEVER)
+        if len(present) > 1:
+            model = LogisticRegression(C=self.inverse_regularisation, max_iter=1000)
+            model.fit(matrix, gold, sample_weight=weights)
+            # Of two classes, scikit-learn fits the second alone.
+            fitted[:, present[-len(model.coef_) :]] = np.vstack([model.coef_.T, model.intercept_])
+        return fitted
 
 
-class LinearPredictor(Predictor):
-    def __init__(self, features: TfIdf, kernel: np.ndarray, bias: np.ndarray) -> None:
-        self._features, self._kernel, self._bias = features, kernel, bias
+@dataclass(frozen=True, eq=False)
+class LinearModel(SeparateMember):
+    target: Target
+    terms: Terms
+    kernel: np.ndarray
+    bias: np.ndarray
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
-        from scipy.special import softmax
+        from scipy.special import expit, softmax  # Slow to import.
 
-        if not examples:
-            return np.empty((0, len(self._bias)))
-        return softmax(self._features.transform(examples) @ self._kernel + self._bias, axis=1)
+        logits = term_matrix(self.terms, examples) @ self.kernel + self.bias
+        if isinstance(self.target, Score):
+            return logits
+        return softmax(logits, axis=1) if isinstance(self.target, Classes) else expit(logits)

@@ -3,30 +3,32 @@
 import argparse
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from keras_figlang.cli.arguments import add_data_dir, path
 from keras_figlang.cli.outputs import check_output_file, write_output
-from keras_figlang.data.answers import format_answers, read_answers, rows_by_id
+from keras_figlang.cli.score_text import format_scores
+from keras_figlang.data.answers import rows_by_id
 from keras_figlang.data.conversations import read_conversations
 from keras_figlang.data.examples import Example, fingerprint
-from keras_figlang.data.metrics import Scores, score
-from keras_figlang.data.tasks import TASKS, Task, find_task
+from keras_figlang.data.metrics import score
+from keras_figlang.data.task import Task
+from keras_figlang.data.tasks import TASKS, find_task
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor, recipe_of
 from keras_figlang.runs.run import Run
-
-_METRIC_NAMES = {
-    "macro_precision": "Macro precision",
-    "macro_recall": "Macro recall",
-    "macro_f1": "Macro-F1",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", nargs="?", type=path, metavar="RUN", help="a run folder")
     parser.add_argument(
-        "--predictions", type=path, metavar="FILE", help="score this answer.txt; needs --task"
+        "--predictions",
+        type=path,
+        metavar="FILE",
+        help="score this answer.txt or submission CSV; needs --task",
     )
     parser.add_argument("--task", help=f"{', '.join(TASKS)} (default: the run's own)")
     rows = parser.add_mutually_exclusive_group()
@@ -36,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rows.add_argument("--data", type=path, metavar="FILE", help="labelled JSON Lines to score on")
     add_data_dir(parser)
     parser.add_argument(
-        "--answer", type=path, metavar="FILE", help="also write the shared task's answer.txt"
+        "--answer",
+        type=path,
+        metavar="FILE",
+        help="also write the shared task's answer.txt or submission CSV",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -49,34 +54,53 @@ def run(options: argparse.Namespace) -> None:
     if not task_name:
         raise InputError("--predictions needs --task, to know the gold labels.")
     task = find_task(task_name)
+    if trained and trained.settings.target != task.target:
+        raise InputError(f"{options.run} predicts {trained.settings.task}, not {task.name}.")
     split = None if options.data else options.split or "test"
     examples = _examples(task, split, trained, options)
     check_output_file(options.answer, inputs=[options.data, options.predictions], run=trained)
-    if options.answer:
-        rows_by_id(examples)
+    scored = [row for row in examples if row.label is not None]
+    if options.answer and not trained:
+        raise InputError("--answer writes a run's predictions, so it needs a run folder.")
 
-    if trained:
-        predicted = task.target.decide(load_predictor(trained).predict(examples))
+    if not trained:
+        decided = task.read_predictions(options.predictions, examples)
+    elif options.answer:
+        decided = _write_answers(trained, task, examples, options.answer)
     else:
-        predicted = read_answers(options.predictions, examples, task.target)
-    if options.answer:
-        write_output(options.answer, format_answers(examples, predicted, task.target))
+        decided = _decide(trained, scored)
 
-    scores = score(task.target.encode(examples), predicted, len(task.target.names))
-    paper = _paper_score(task, trained) if split == "test" else None
+    scores = score(task.target, task.target.encode(scored), decided, constant=task.constant)
+    paper = _paper_score(task, trained) if split in ("test", "dev") else None
     caveat = task.caveat if split else None
     if options.json:
         context = {
             "task": task.name,
             "split": split,
-            "rows": len(examples),
-            "labels": task.target.names,
+            "rows": len(scored),
+            "metric": task.target.metric,
+            "labels": scores.by_label and list(scores.by_label),
         }
         print(json.dumps(context | asdict(scores) | {"paper": paper, "note": caveat}))
         return
     source = f"{task.name} {split}" if split else options.data
-    print(f"{options.run or options.predictions} on {source}, {len(examples):,} rows")
-    print(*filter(None, [caveat, _format(scores, task.target.names, paper)]), sep="\n")
+    print(f"{options.run or options.predictions} on {source}, {len(scored):,} rows")
+    print(*filter(None, [caveat, format_scores(scores, task.target, paper)]), sep="\n")
+
+
+def _decide(trained: Run, examples: list[Example]) -> np.ndarray:
+    predictor = load_predictor(trained)
+    return predictor.decide(predictor.predict(examples))
+
+
+def _write_answers(trained: Run, task: Task, examples: list[Example], file: Path) -> np.ndarray:
+    """An entry covers every row. Returns the decisions for those that are scored."""
+    rows_by_id(examples)
+    # A trial, so that a file that cannot be added to is refused before the work.
+    task.format_predictions(examples, np.zeros((len(examples), task.target.outputs)), file)
+    decided = _decide(trained, examples)
+    write_output(file, task.format_predictions(examples, decided, file))
+    return decided[[row.label is not None for row in examples]]
 
 
 def _examples(
@@ -101,25 +125,7 @@ def _paper_score(task: Task, trained: Run | None) -> dict[str, Any] | None:
     """The paper's figure for the run's architecture, or else its best."""
     if not task.paper_scores:
         return None
-    best = max(task.paper_scores, key=task.paper_scores.__getitem__)
-    row = (recipe_of(trained).paper_row if trained else None) or best
-    return {"model": f"roberta-large {row}", "macro_f1": task.paper_scores[row]}
-
-
-def _format(scores: Scores, labels: tuple[str, ...], paper: dict[str, Any] | None) -> str:
-    lines = [""]
-    for metric, name in _METRIC_NAMES.items():
-        value, low, high = (
-            100 * part for part in (scores.metrics[metric], *scores.intervals[metric])
-        )
-        lines.append(f"{name:<19}{value:6.2f}   95% interval {low:.1f} to {high:.1f}")
-    lines.append(
-        f"{'Constant baseline':<19}{100 * scores.constant_baseline['macro_f1']:6.2f}   macro-F1"
-    )
-    if paper:
-        lines.append(f"{'Paper':<19}{100 * paper['macro_f1']:6.2f}   macro-F1, {paper['model']}")
-    width = max(map(len, labels)) + 2
-    lines += ["", "Confusion matrix (rows: gold, columns: predicted)"]
-    for heading, cells in [("", labels), *zip(labels, scores.confusion, strict=True)]:
-        lines.append(f"{heading:<{width}}" + "".join(f"{cell:>{width}}" for cell in cells))
-    return "\n".join(lines)
+    row = recipe_of(trained).paper_row if trained else None
+    if row is None or row not in task.paper_scores:
+        row = max(task.paper_scores, key=task.paper_scores.__getitem__)
+    return {"model": row, task.paper_metric: task.paper_scores[row]}

@@ -4,8 +4,8 @@ import argparse
 
 from keras_figlang.cli.arguments import path
 from keras_figlang.errors import InputError
+from keras_figlang.recipes.exporting import export
 from keras_figlang.recipes.loading import load_predictor
-from keras_figlang.runs.interfaces import Exportable
 from keras_figlang.runs.run import Run
 
 
@@ -20,10 +20,5 @@ def run(options: argparse.Namespace) -> None:
     trained, folder = Run.open(options.run), options.out.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{options.out} is in use. Give a new or empty folder.")
-    predictor = load_predictor(trained)
-    if not isinstance(predictor, Exportable):
-        raise InputError(
-            f"{options.run} is not a neural run, so it has no SavedModel. Use figlang predict."
-        )
-    predictor.export(folder)
+    export(load_predictor(trained), folder)
     print(options.out)

@@ -4,6 +4,8 @@ import argparse
 import json
 import sys
 
+import numpy as np
+
 from keras_figlang.cli.arguments import path
 from keras_figlang.cli.outputs import check_output_file, write_output
 from keras_figlang.data.conversations import encodable, read_conversations
@@ -12,13 +14,14 @@ from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.run import Run
 
-_UNSCORED = {"label": None, "probabilities": None, "error": "empty text"}
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
     parser.add_argument("file", nargs="?", type=path, metavar="FILE", help="JSON Lines to predict")
-    parser.add_argument("--text", help="one response to predict, in place of a file")
+    parser.add_argument(
+        "--text",
+        help="one response to predict, in place of a file; --text='-...' if it opens with -",
+    )
     parser.add_argument(
         "--context",
         action="append",
@@ -35,15 +38,13 @@ def run(options: argparse.Namespace) -> None:
     trained = Run.open(options.run)
     examples = _examples(options)
     check_output_file(options.output, inputs=[options.file], run=trained)
-    scored = iter(
-        load_predictor(trained).predict([row for row in examples if row.response.strip()])
-    )
-    target = trained.settings.target
+    predictor = load_predictor(trained)
+    outputs = predictor.predict([row for row in examples if row.response.strip()])
+    scored = map(predictor.target.describe, outputs, predictor.decide(outputs))
+    zeros = np.zeros(predictor.target.outputs)
+    unscored = dict.fromkeys(predictor.target.describe(zeros, zeros)) | {"error": "empty text"}
     lines = (
-        json.dumps(
-            {"id": row.id} | (target.describe(next(scored)) if row.response.strip() else _UNSCORED)
-        )
-        + "\n"
+        json.dumps({"id": row.id} | (next(scored) if row.response.strip() else unscored)) + "\n"
         for row in examples
     )
     if options.output:

@@ -1,12 +1,12 @@
 """The flags of `figlang train`."""
 
 import argparse
-from typing import get_args
+from typing import Any, get_args
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.neural.settings import Architecture
-from keras_figlang.recipes.named import NAMED
+from keras_figlang.recipes.named import NAMES
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 
 _RECIPE_FLAGS = {
@@ -23,7 +23,7 @@ _RECIPE_FLAGS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", required=True, help=", ".join(TASKS))
-    parser.add_argument("--recipe", default="default", help=f"{', '.join(NAMED)}, or a JSON file")
+    parser.add_argument("--recipe", default="default", help=f"{', '.join(NAMES)}, or a JSON file")
     parser.add_argument(
         "--out", type=path, metavar="DIR", help="the run folder (default: saved_models/TASK-ARCH)"
     )
@@ -45,6 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         overrides.add_argument(
             f"--{field.replace('_', '-')}", type=parse, metavar=metavar, help=description
         )
+    overrides.add_argument(
+        "--folds",
+        type=whole_number(1, 100),
+        metavar="N",
+        help="train N models on folds of the rows and average them; 1 trains one",
+    )
     devices = parser.add_argument_group("how to run (these may change when a run resumes)")
     devices.add_argument(
         "--strategy", type=str.casefold, choices=STRATEGIES, default=Execution.strategy
@@ -72,7 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def recipe_overrides(options: argparse.Namespace) -> dict[str, str]:
+def recipe_overrides(options: argparse.Namespace) -> dict[str, Any]:
     """The recipe's settings that were given as flags, as typed."""
-    given = {field: getattr(options, field) for field in _RECIPE_FLAGS}
+    given = {field: getattr(options, field) for field in (*_RECIPE_FLAGS, "folds")}
     return {field: value for field, value in given.items() if value is not None}

@@ -1,79 +1,91 @@
 """The shared task's `answer.txt`: no header, one `id,LABEL` a line."""
 
 import csv
-import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from keras_figlang.data.examples import Example
+from keras_figlang.data.examples import Example, Label
+from keras_figlang.data.tables import as_text_cell, format_rows
 from keras_figlang.data.targets import Classes
 from keras_figlang.data.text_files import read_lines
 from keras_figlang.errors import InputError
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SEPARATORS = ",;\t| "
 
 
-def format_answers(examples: Sequence[Example], predicted: np.ndarray, target: Classes) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        (_cell(example.id), target.names[index])
-        for example, index in zip(examples, predicted, strict=True)
+class AnswerSheet:
+    """Matches a file's answers, which may come in any order, to the examples."""
+
+    def __init__(self, path: Path, examples: Sequence[Example]) -> None:
+        self._path, self._examples = path, examples
+        self.ids = rows_by_id(examples)
+        self.labels: dict[int, Label | None] = {}
+
+    def row(self, typed_id: str, where: str) -> int:
+        """The number of the example with that id, which must have no answer yet."""
+        row = self.ids.get(id_key(typed_id))
+        if row is None:
+            raise InputError(
+                f"{where}: no row has the id {typed_id!r}. Is it the right task and split?"
+            )
+        if row in self.labels:
+            raise InputError(f"{where}: a second answer for {typed_id!r}.")
+        return row
+
+    def scored_answers(self) -> list[tuple[Example, Label | None]]:
+        """Each example that has a gold label, with its answer."""
+        scored = {n: row for n, row in enumerate(self._examples) if row.label is not None}
+        if missing := [row.id for n, row in scored.items() if n not in self.labels]:
+            raise InputError(
+                f"{self._path} has no answer for {len(missing)} of {len(scored)} rows, "
+                f"{missing[0]!r} first. It needs one line for each."
+            )
+        return [(row, self.labels[n]) for n, row in scored.items()]
+
+
+def format_answers(examples: Sequence[Example], decided: np.ndarray, target: Classes) -> str:
+    return format_rows(
+        (as_text_cell(example.id), target.label(decision))
+        for example, decision in zip(examples, decided, strict=True)
     )
-    return text.getvalue()
 
 
 def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np.ndarray:
-    """The class index that the file gives each example. Its lines may come in any order."""
-    rows = rows_by_id(examples)
-    answers: dict[int, int] = {}
+    """The file's decisions [rows, classes]."""
+    sheet = AnswerSheet(path, examples)
+    names = {name.casefold() for name in target.names}
     for number, line in read_lines(path):
         where = f"{path}, line {number}"
-        cells = _cells(line, rows)
+        cells = _cells(line, sheet.ids)
         if not cells:
             continue
-        if len(cells) == 2 and _key(cells[0]) not in rows and _key(cells[1]) in rows:
+        known = [id_key(cell) in sheet.ids for cell in cells]
+        if known == [False, True]:
             cells.reverse()
-        if _key(cells[0]) not in rows:
-            # Above the first answer, a line that names no label is a title or a header.
-            if not answers and not any(
-                name.casefold() == cells[-1].casefold() for name in target.names
-            ):
-                continue
-            raise InputError(f"{where}: no row has the id {cells[0]!r}. Is it the right task?")
+        # Above the first answer, a line that names no row and no label is a title or a header.
+        elif not (sheet.labels or known[0] or cells[-1].casefold() in names):
+            continue
+        row = sheet.row(cells[0], where)
         if len(cells) < 2:
             raise InputError(f"{where}: expected id,LABEL but found {line[:80]!r}.")
-        row = rows[_key(cells[0])]
-        if row in answers:
-            raise InputError(f"{where}: a second answer for {cells[0]!r}.")
-        answers[row] = target.names.index(target.parse(cells[1], where=where))
-    if missing := [example.id for row, example in enumerate(examples) if row not in answers]:
-        raise InputError(
-            f"{path} has no answer for {len(missing)} of {len(examples)} rows, {missing[0]!r} "
-            "first. It needs one id,LABEL line for each."
-        )
-    return np.array([answers[row] for row in range(len(examples))])
+        sheet.labels[row] = target.parse(cells[1], where=where)
+    return target.encode([replace(row, label=label) for row, label in sheet.scored_answers()])
 
 
 def rows_by_id(examples: Sequence[Example]) -> dict[str, int]:
     """Each id's row number. Refuses ids that an answer file could not tell apart."""
     rows: dict[str, int] = {}
     for row, example in enumerate(examples):
-        if rows.setdefault(_key(str(example.id)), row) != row:
+        if rows.setdefault(id_key(example.id), row) != row:
             raise InputError(f"Two rows have the id {example.id!r}. Answers need distinct ids.")
     return rows
 
 
-def _cell(example_id: str | int) -> str:
-    """An id that a spreadsheet will not take for a formula."""
-    text = str(example_id)
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
-
-
-def _key(cell: str) -> str:
-    return cell.lstrip("'").strip().casefold()
+def id_key(typed: str | int) -> str:
+    return str(typed).lstrip("'").strip().casefold()
 
 
 def _cells(line: str, ids: dict[str, int]) -> list[str]:
@@ -84,4 +96,4 @@ def _cells(line: str, ids: dict[str, int]) -> list[str]:
         readings.append([cell.strip() for cell in cells if cell.strip()])
     if not all(readings):
         return []
-    return max(readings, key=lambda cells: (_key(cells[0]) in ids, len(cells) == 2))
+    return max(readings, key=lambda cells: (id_key(cells[0]) in ids, len(cells) == 2))

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.examples import Example, Label
+from keras_figlang.data.targets import Score, Target
 from keras_figlang.data.text_files import read_lines
 from keras_figlang.errors import InputError
 
 
-def read_conversations(path: Path, *, target: Classes | None = None) -> list[Example]:
+def read_conversations(path: Path, *, target: Target | None = None) -> list[Example]:
     """Read every row. With a `target`, each needs one of its labels; without, labels are ignored.
 
     A row without an id takes its position among the rows, counted from 1.
@@ -78,7 +78,9 @@ def _context(fields: dict[str, Any], where: str) -> tuple[str, ...]:
     return tuple(encodable(turn) for turn in turns if turn)
 
 
-def _label(fields: dict[str, Any], where: str, target: Classes) -> str:
-    if fields.get("label") in (None, ""):
-        raise InputError(f'{where}: no "label". Use {" or ".join(target.names)}.')
-    return target.parse(fields["label"], where=where)
+def _label(fields: dict[str, Any], where: str, target: Target) -> Label:
+    typed = fields.get("label")
+    if typed is None or not str(typed).strip():
+        wanted = "a number" if isinstance(target, Score) else " or ".join(target.names)
+        raise InputError(f'{where}: no "label". Use {wanted}.')
+    return target.parse(typed, where=where)

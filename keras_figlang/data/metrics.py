@@ -1,10 +1,22 @@
-"""Classification scores, all computed from the confusion matrix."""
+"""Scores of decisions against gold labels, both shaped [rows, outputs]."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target
+
 BOOTSTRAP_SAMPLES = 2000
+NAMES = {
+    "macro_precision": "macro precision",
+    "macro_recall": "macro recall",
+    "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
+    "f1": "F1",
+    "rmse": "RMSE",
+    "loss": "loss",
+}
+_ERRORS = ("rmse", "loss")
 
 
 @dataclass(frozen=True)
@@ -13,47 +25,103 @@ class Scores:
 
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
-    confusion: list[list[int]]
     constant_baseline: dict[str, float]
+    # For each label: its gold rows, precision, recall and F1.
+    by_label: dict[str, dict[str, float]] | None
+    # Counts by gold class, then predicted class.
+    confusion: list[list[int]] | None
 
 
-def confusion_matrix(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Counts shaped [gold class, predicted class]."""
-    return np.bincount(gold * classes + predicted, minlength=classes**2).reshape(classes, classes)
+def measure(target: Target, gold: np.ndarray, decided: np.ndarray) -> float:
+    """The metric that the target's models are chosen by."""
+    return _metrics(target, _tallies(target, gold, decided).sum(axis=0))[target.metric]
 
 
-def macro_f1(gold: np.ndarray, predicted: np.ndarray, classes: int) -> float:
-    return float(_metrics(confusion_matrix(gold, predicted, classes))["macro_f1"])
+def merit(metric: str, value: float) -> float:
+    """The value, turned so that more is better."""
+    return -value if metric in _ERRORS else value
 
 
-def score(gold: np.ndarray, predicted: np.ndarray, classes: int) -> Scores:
-    confusion = confusion_matrix(gold, predicted, classes)
-    # Drawing rows with replacement is drawing the matrix's cells from a multinomial.
-    resampled = np.random.default_rng(0).multinomial(
-        len(gold), confusion.ravel() / len(gold), BOOTSTRAP_SAMPLES
-    )
-    commonest = np.full_like(gold, np.bincount(gold).argmax())
+def format_metric(metric: str, value: float) -> str:
+    return f"{value:.4f}" if metric in _ERRORS else f"{100 * value:.2f}"
+
+
+def score(
+    target: Target, gold: np.ndarray, decided: np.ndarray, *, constant: float | None = None
+) -> Scores:
+    """`constant` is the baseline's answer for a score; by default, the mean of `gold`."""
+    totals = _tallies(target, gold, decided).sum(axis=0)
+    baseline = _tallies(target, gold, _constant_decisions(target, gold, constant)).sum(axis=0)
     return Scores(
-        metrics={name: float(value) for name, value in _metrics(confusion).items()},
-        intervals={
-            name: (float(np.percentile(values, 2.5)), float(np.percentile(values, 97.5)))
-            for name, values in _metrics(resampled.reshape(-1, classes, classes)).items()
-        },
-        confusion=confusion.tolist(),
-        constant_baseline={"macro_f1": macro_f1(gold, commonest, classes)},
+        metrics=_metrics(target, totals),
+        intervals=_intervals(target, gold, decided),
+        constant_baseline=_metrics(target, baseline),
+        by_label=None if isinstance(target, Score) else _by_label(target.names, totals),
+        confusion=(gold.T @ decided).astype(int).tolist() if isinstance(target, Classes) else None,
     )
 
 
-def _metrics(confusion: np.ndarray) -> dict[str, np.ndarray]:
-    """From matrices [..., gold, predicted]. As in scikit-learn, absent classes don't count."""
-    correct = np.diagonal(confusion, axis1=-2, axis2=-1)
-    gold, predicted = confusion.sum(axis=-1), confusion.sum(axis=-2)
-    present = np.count_nonzero(gold + predicted, axis=-1)
-    f1 = 2 * correct / np.maximum(gold + predicted, 1)
-    metrics = {
-        "macro_precision": (correct / np.maximum(predicted, 1)).sum(axis=-1) / present,
-        "macro_recall": (correct / np.maximum(gold, 1)).sum(axis=-1) / present,
-        "macro_f1": f1.sum(axis=-1) / present,
-        "micro_f1": correct.sum(axis=-1) / gold.sum(axis=-1),
+def _tallies(target: Target, gold: np.ndarray, decided: np.ndarray) -> np.ndarray:
+    """What each row adds to the sums that the metrics need: [rows, sums, outputs]."""
+    gold = gold.astype(np.float64)
+    if isinstance(target, Score):
+        return np.stack([(gold - decided) ** 2, np.ones_like(gold)], axis=1)
+    return np.stack([gold * decided, gold, decided], axis=1)
+
+
+def _metrics(target: Target, totals: np.ndarray) -> dict[str, float]:
+    if isinstance(target, Score):
+        return {"rmse": float(np.sqrt(totals[0, 0] / totals[1, 0]))}
+    ratios = _ratios(totals)
+    # As in scikit-learn, a label that is neither gold nor predicted does not count.
+    present = max(1, np.count_nonzero(totals.sum(axis=0)))
+    metrics = {f"macro_{name}": values.sum() / present for name, values in ratios.items()}
+    metrics["micro_f1"] = _ratios(totals.sum(axis=1))["f1"]
+    if isinstance(target, Classes) and target.outputs == 2:
+        metrics["f1"] = ratios["f1"][1]
+    return {name: float(value) for name, value in metrics.items()}
+
+
+def _ratios(totals: np.ndarray) -> dict[str, np.ndarray]:
+    correct, gold, decided = totals
+    return {
+        "precision": correct / np.maximum(decided, 1),
+        "recall": correct / np.maximum(gold, 1),
+        "f1": 2 * correct / np.maximum(gold + decided, 1),
     }
-    return metrics | {"f1": f1[..., 1]} if confusion.shape[-1] == 2 else metrics
+
+
+def _by_label(names: tuple[str, ...], totals: np.ndarray) -> dict[str, dict[str, float]]:
+    columns = {"rows": totals[1].astype(int)} | _ratios(totals)
+    return {
+        name: {column: values[index].item() for column, values in columns.items()}
+        for index, name in enumerate(names)
+    }
+
+
+def _intervals(
+    target: Target, gold: np.ndarray, decided: np.ndarray
+) -> dict[str, tuple[float, float]]:
+    # Drawing rows with replacement is drawing the distinct rows' counts from a multinomial.
+    distinct, counts = np.unique(-np.hstack([gold, decided]), axis=0, return_counts=True)
+    tallies, random = _tallies(target, *np.hsplit(-distinct, 2)), np.random.default_rng(0)
+    samples = [
+        _metrics(
+            target, np.tensordot(random.multinomial(len(gold), counts / len(gold)), tallies, 1)
+        )
+        for _ in range(BOOTSTRAP_SAMPLES)
+    ]
+    return {
+        name: tuple(np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist())
+        for name in samples[0]
+    }
+
+
+def _constant_decisions(target: Target, gold: np.ndarray, constant: float | None) -> np.ndarray:
+    """The same answer for every row: the one that does best on the target's metric."""
+    if isinstance(target, Score):
+        return np.full_like(gold, gold.mean() if constant is None else constant)
+    if isinstance(target, LabelSet):
+        return np.ones_like(gold)
+    best = 1 if target.metric == "f1" else gold.sum(axis=0).argmax()
+    return np.tile(np.arange(target.outputs) == best, (len(gold), 1))

@@ -1,4 +1,4 @@
-"""Seeded samples, and validation rows that share no thread with the training rows."""
+"""Seeded samples, and held-out rows that share no thread with the training rows."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,13 +18,13 @@ def stratified_sample(examples: Sequence[Example], size: int, *, seed: int) -> l
 
 def stratified_rows(examples: Sequence[Example], size: int, *, seed: int) -> list[int]:
     """The numbers of `size` rows that have the labels in their original shares, in order."""
-    totals = Counter(example.label for example in examples)
-    seen: Counter[str | None] = Counter()
+    strata = _strata(examples)
+    totals = Counter(strata)
+    seen: Counter[str] = Counter()
     turn = np.empty(len(examples))
     for row in np.random.default_rng(seed).permutation(len(examples)):
-        label = examples[row].label
-        turn[row] = seen[label] / totals[label]
-        seen[label] += 1
+        turn[row] = seen[strata[row]] / totals[strata[row]]
+        seen[strata[row]] += 1
     return sorted(np.argsort(turn, kind="stable")[:size].tolist())
 
 
@@ -52,14 +52,15 @@ def threads(examples: Sequence[Example]) -> list[list[int]]:
 
 def validation_rows(examples: Sequence[Example], *, seed: int) -> set[int]:
     """The numbers of the rows to hold out: whole threads, up to a tenth of each label."""
-    totals = Counter(example.label for example in examples)
+    strata = _strata(examples)
+    totals = Counter(strata)
     room = Counter(
         {label: min(n - 1, max(1, round(n * VALIDATION_SHARE))) for label, n in totals.items()}
     )
     groups = threads(examples)
     held_out: set[int] = set()
     for index in np.random.default_rng(seed).permutation(len(groups)):
-        labels = Counter(examples[row].label for row in groups[index])
+        labels = Counter(strata[row] for row in groups[index])
         if labels <= room:
             room -= labels
             held_out.update(groups[index])
@@ -69,6 +70,42 @@ def validation_rows(examples: Sequence[Example], *, seed: int) -> set[int]:
             "validation. Train on more rows."
         )
     return held_out
+
+
+def folds(examples: Sequence[Example], count: int, *, seed: int) -> np.ndarray:
+    """Each row's fold: whole threads, dealt so that the folds have like sizes and labels."""
+    groups, strata = threads(examples), _strata(examples)
+    if len(groups) < count:
+        raise InputError(
+            f"{len(examples)} rows in {len(groups)} threads are too few for {count} folds. "
+            "Train on more rows, or lower --folds."
+        )
+    shuffled = (groups[index] for index in np.random.default_rng(seed).permutation(len(groups)))
+    fold_of, sizes = np.empty(len(examples), int), np.zeros(count, int)
+    for group in sorted(shuffled, key=lambda rows: (-len(rows), strata[rows[0]])):
+        fold_of[group] = smallest = sizes.argmin()
+        sizes[smallest] += len(group)
+    return fold_of
+
+
+def apart_from(held_out: Sequence[Example], examples: Sequence[Example]) -> list[Example]:
+    """The examples that have no text in common with any held-out row."""
+    taken = {_wording(text) for row in held_out for text in (row.response, *row.context)}
+    return [
+        row for row in examples if taken.isdisjoint(map(_wording, (row.response, *row.context)))
+    ]
+
+
+def _strata(examples: Sequence[Example]) -> list[str]:
+    """What to keep in proportion: a row's class, or the rarest of its labels. Scores have none."""
+
+    def names(label: object) -> list[str]:
+        if isinstance(label, frozenset):
+            return sorted(label)
+        return [label] if isinstance(label, str) else []
+
+    totals = Counter(name for row in examples for name in names(row.label))
+    return [min(names(row.label), key=totals.__getitem__, default="") for row in examples]
 
 
 def _wording(text: str) -> str:

@@ -1,94 +1,82 @@
 """The built-in tasks."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from keras_figlang.data.conversations import read_conversations
+from keras_figlang.data import haha
 from keras_figlang.data.downloads import PublishedFile
-from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.task import HumourTask, SarcasmTask, Task
 from keras_figlang.errors import InputError
 
-
-@dataclass(frozen=True)
-class Task:
-    """A target, and the files that hold its examples, by split."""
-
-    name: str
-    target: Classes
-    files: Mapping[str, PublishedFile | Path]
-    # The paper's test macro-F1 with roberta-large, by architecture.
-    paper_scores: Mapping[str, float] = field(default_factory=dict)
-    caveat: str | None = None
-
-    def read(self, split: str, data_dir: Path | None = None) -> list[Example]:
-        if split not in self.files:
-            raise InputError(f"The {self.name} task has no {split} set. Use test or validation.")
-        source = self.files[split]
-        if isinstance(source, Path):
-            return read_conversations(source, target=self.target)
-        path = source.locate(data_dir)
-        examples = read_conversations(path, target=self.target)
-        source.warn_if_altered(path)
-        return examples
-
-
-_SARCASM = Classes(names=("NOT_SARCASM", "SARCASM"))
 _FIGLANG = (
     "https://raw.githubusercontent.com/EducationalTestingService/sarcasm/"
     "a3cf26d81909cc4801b2fd77faf3287ec9e7372d"
 )
+_HAHA = (
+    "https://raw.githubusercontent.com/pln-fing-udelar/pln-inco-resources/"
+    "6c12eb8505212730df7214e5e8e68dd1708a55e2/humor/haha2021"
+)
+_HAHA_FILES = {
+    name.removesuffix("_gold"): PublishedFile("haha2021", f"{_HAHA}/haha_2021_{name}.csv", sha256)
+    for name, sha256 in {
+        "train": "991386d14480dec73505a53eb8199f9e14b026297bef6a97a181b3e9f5d94e64",
+        "dev_gold": "0d57e0f012e425c280c50a228229ffa74bfb4026970e35ecb1fed2f242839a3a",
+        "test_gold": "5231fe299e000386389685a1e8111d97b11970b98ea96c79e4bee5e40c8bb97a",
+    }.items()
+}
 _DEMO = Path(__file__).parent / "demo"
+_SARCASM_PAPER_ROWS = ("response-only", "single", "lstm", "siamese", "dual")
 
 
-def _figlang_files(platform: str, *, train: str, test: str) -> dict[str, PublishedFile]:
+def _figlang(platform: str, paper: list[float], *, train: str, test: str) -> Task:
     stem = f"{_FIGLANG}/{platform}/sarcasm_detection_shared_task_{platform}"
-    return {
-        "train": PublishedFile("figlang2020", f"{stem}_training.jsonl", train),
-        "test": PublishedFile("figlang2020", f"{stem}_testing.jsonl", test),
-    }
+    return SarcasmTask(
+        name=platform,
+        files={
+            "train": PublishedFile("figlang2020", f"{stem}_training.jsonl", train),
+            "test": PublishedFile("figlang2020", f"{stem}_testing.jsonl", test),
+        },
+        paper_scores={
+            f"roberta-large {row}": score
+            for row, score in zip(_SARCASM_PAPER_ROWS, paper, strict=True)
+        },
+    )
+
+
+def _haha(name: str, column: str, metric: str, paper: float, **options: Any) -> Task:
+    return HumourTask(
+        name=f"haha-{name}",
+        column=column,
+        target=haha.TARGETS[column],
+        files=_HAHA_FILES,
+        paper_scores={"the full system on BETO": paper},
+        paper_metric=metric,
+        **options,
+    )
 
 
 TASKS = {
     task.name: task
     for task in (
-        Task(
+        _figlang(
             "reddit",
-            _SARCASM,
-            _figlang_files(
-                "reddit",
-                train="aa69ff5a809e63b3336fa297dbfbd1d8f884c27dd68001b0633c128ad5f07059",
-                test="401a451af95f89c402c48a83c66034c2c8931aade35a73b2907d03f0efbffb95",
-            ),
-            {
-                "response-only": 0.6383,
-                "single": 0.6749,
-                "lstm": 0.6911,
-                "siamese": 0.6786,
-                "dual": 0.681,
-            },
+            [0.6383, 0.6749, 0.6911, 0.6786, 0.681],
+            train="aa69ff5a809e63b3336fa297dbfbd1d8f884c27dd68001b0633c128ad5f07059",
+            test="401a451af95f89c402c48a83c66034c2c8931aade35a73b2907d03f0efbffb95",
         ),
-        Task(
+        _figlang(
             "twitter",
-            _SARCASM,
-            _figlang_files(
-                "twitter",
-                train="c5180db39589d4ff93fa5c07fa44888dab6694cddd50b08c938c71445156cecf",
-                test="bed4954c4fc98810f6a1c22e5ac5a027c7d0df283d770d8113a64d5fe9fefae3",
-            ),
-            {
-                "response-only": 0.675,
-                "single": 0.7605,
-                "lstm": 0.7722,
-                "siamese": 0.7549,
-                "dual": 0.7588,
-            },
+            [0.675, 0.7605, 0.7722, 0.7549, 0.7588],
+            train="c5180db39589d4ff93fa5c07fa44888dab6694cddd50b08c938c71445156cecf",
+            test="bed4954c4fc98810f6a1c22e5ac5a027c7d0df283d770d8113a64d5fe9fefae3",
         ),
-        Task(
-            "demo",
-            _SARCASM,
-            {"train": _DEMO / "train.jsonl", "test": _DEMO / "test.jsonl"},
+        _haha("humor", "is_humor", "f1", 0.8645),
+        _haha("rating", "humor_rating", "rmse", 0.6587, constant=2.04645),
+        _haha("mechanism", "humor_mechanism", "macro_f1", 0.3396, has_unlabelled=True),
+        _haha("target", "humor_target", "micro_f1", 0.4228, has_unlabelled=True),
+        SarcasmTask(
+            name="demo",
+            files={"train": _DEMO / "train.jsonl", "test": _DEMO / "test.jsonl"},
             caveat="The demo data is model-written and model-labelled. It is not a benchmark.",
         ),
     )

@@ -1,4 +1,4 @@
-"""The architectures: functional graphs from encoder states to logits [rows, classes]."""
+"""The architectures: functional graphs from encoder states to logits [rows, outputs]."""
 
 import math
 from collections.abc import Callable

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
+from keras_figlang.data.metrics import merit
 from keras_figlang.errors import InputError
 from keras_figlang.runs.arrays import open_arrays, write_arrays
 
@@ -15,19 +16,23 @@ class EpochResult(BaseModel, frozen=True):
     epoch: int
     train_loss: float
     validation_loss: float
-    validation_macro_f1: float
+    validation_score: float
 
 
 class Progress(BaseModel):
     # A digest of the weights that training started from, and of its data.
     origin: str
+    metric: str
     step: int = 0
     epoch_loss_sum: float = 0.0
     history: list[EpochResult] = []
 
     @property
     def best(self) -> EpochResult:
-        return max(self.history, key=lambda past: (past.validation_macro_f1, -past.validation_loss))
+        return max(
+            self.history,
+            key=lambda past: (merit(self.metric, past.validation_score), -past.validation_loss),
+        )
 
 
 def save_checkpoint(path: Path, progress: Progress, state: Sequence[tf.Variable]) -> None:
@@ -41,13 +46,13 @@ def save_checkpoint(path: Path, progress: Progress, state: Sequence[tf.Variable]
     write_arrays(path, arrays())
 
 
-def restore_checkpoint(path: Path, origin: str, state: Sequence[tf.Variable]) -> Progress:
+def restore_checkpoint(path: Path, start: Progress, state: Sequence[tf.Variable]) -> Progress:
     if not path.exists():
-        return Progress(origin=origin)
+        return start
     try:
         with open_arrays(path) as arrays:
             progress = Progress.model_validate_json(str(arrays["progress"]))
-            if progress.origin == origin:
+            if progress.origin == start.origin:
                 for index, variable in enumerate(state):
                     variable.assign(arrays[str(index)])
                 return progress

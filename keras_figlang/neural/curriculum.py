@@ -3,38 +3,53 @@
 import hashlib
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
+from keras_figlang.data.metrics import measure
 from keras_figlang.neural.batches import shuffled_batches
+from keras_figlang.neural.objectives import Objective, activate
 from keras_figlang.neural.preprocessing import Preprocessor, Row, Tokens
 from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.transformer import Tensor
 from keras_figlang.runs.interfaces import TrainingData
 
 
-class Curriculum:
-    def __init__(self, recipe: FineTune, data: TrainingData, preprocessor: Preprocessor) -> None:
-        self._recipe, self._seed = recipe, data.seed
-        self._rows = self._bare_rows = preprocessor.rows(data.train)
-        if recipe.context_dropout:
-            self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.train])
-        self.labels = data.target.encode(data.train)
-        self.validation_rows = preprocessor.rows(data.validation)
-        self.validation_labels = data.target.encode(data.validation)
-        self.steps_per_epoch = math.ceil(len(data.train) / recipe.batch_size)
+class Curriculum(ABC):
+    """Rows, what is wanted of the model for them, and how it is judged."""
+
+    # Nested arrays with a leading axis of rows.
+    labels: Any
+    validation_labels: Any
+    validation_rows: list[Row]
+    # What the best epoch is chosen by.
+    metric: str
+
+    def __init__(self, recipe: FineTune, seed: int) -> None:
+        self.recipe, self.seed = recipe, seed
 
     def epoch(self, number: int) -> tuple[list[Row], list[np.ndarray]]:
-        """The rows, some without their context, and batches of their numbers."""
-        random = np.random.default_rng([self._seed, number])
-        bare = random.random(len(self._rows)) < self._recipe.context_dropout
-        rows = [(self._bare_rows if drop else self._rows)[n] for n, drop in enumerate(bare)]
-        return rows, shuffled_batches(rows, self._recipe.batch_size, random)
+        """The rows as this epoch sees them, and batches of their numbers."""
+        random = np.random.default_rng([self.seed, number])
+        rows = self._vary(random)
+        return rows, shuffled_batches(rows, self.recipe.batch_size, random)
+
+    @property
+    def rows(self) -> int:
+        return len(tf.nest.flatten(self.labels)[0])
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.rows / self.recipe.batch_size)
 
     def texts(self) -> Iterator[Tokens]:
         """Every encoder input of the whole training, with repeats."""
-        for number in range(self._recipe.epochs):
+        for number in range(self.recipe.epochs):
             for row in self.epoch(number)[0]:
                 yield from row.values()
         for row in self.validation_rows:
@@ -42,7 +57,46 @@ class Curriculum:
 
     def digest(self) -> str:
         """Changes with the tokens, the labels or the order of training."""
-        digest = hashlib.sha256(self.labels.tobytes())
-        for array in itertools.chain(self.epoch(0)[1], (text.ids for text in self.texts())):
+        digest = hashlib.sha256()
+        tokens = (text.ids for text in self.texts())
+        for array in itertools.chain(tf.nest.flatten(self.labels), self.epoch(0)[1], tokens):
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+    @abstractmethod
+    def loss(self, labels: Any, logits: Tensor) -> Tensor:
+        """Each row's loss."""
+
+    @abstractmethod
+    def score(self, logits: np.ndarray) -> float:
+        """The metric, from the model's output for the validation rows."""
+
+    @abstractmethod
+    def _vary(self, random: np.random.Generator) -> list[Row]: ...
+
+
+class LabelledRows(Curriculum):
+    """Each epoch sees some of them without their context."""
+
+    def __init__(self, recipe: FineTune, data: TrainingData, preprocessor: Preprocessor) -> None:
+        super().__init__(recipe, data.seed)
+        self._rows = self._bare_rows = preprocessor.rows(data.train)
+        if recipe.context_dropout:
+            self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.train])
+        self.objective = Objective(data.target, recipe.logits(data.target))
+        self.metric = data.target.metric
+        self.labels = self.objective.wanted(data.train, recipe.class_weighting)
+        self.validation_rows = preprocessor.rows(data.validation)
+        self.validation_labels = self.objective.wanted(data.validation)
+
+    def loss(self, labels: Any, logits: Tensor) -> Tensor:
+        return self.objective.loss(labels, logits)
+
+    def score(self, logits: np.ndarray) -> float:
+        target = self.objective.target
+        decided = target.decide(np.asarray(activate(target, logits)))
+        return measure(target, self.validation_labels.gold[:, : target.outputs], decided)
+
+    def _vary(self, random: np.random.Generator) -> list[Row]:
+        bare = random.random(len(self._rows)) < self.recipe.context_dropout
+        return [(self._bare_rows if drop else self._rows)[n] for n, drop in enumerate(bare)]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_figlang.errors import InputError
@@ -39,13 +40,8 @@ class Devices:
     @contextmanager
     def building(self) -> Iterator[None]:
         """The scope in which to make models and optimizers."""
-        previous = keras.config.dtype_policy()
-        keras.config.set_dtype_policy(self.precision)
-        try:
-            with self.strategy.scope():
-                yield
-        finally:
-            keras.config.set_dtype_policy(previous)
+        with computing_in(self.precision), self.strategy.scope():
+            yield
 
     def from_chief(self, number: int) -> int:
         """The chief's `number`, on every worker."""
@@ -53,11 +49,15 @@ class Devices:
             return number
         return int(self._chiefs(tf.constant(number, tf.int64)))
 
+    def array_from_chief(self, array: np.ndarray) -> np.ndarray:
+        """The chief's `array`, on every worker. Theirs must have its shape and type."""
+        return self._chiefs(tf.constant(array)).numpy() if array.size else array
+
     def require_agreement(self, description: str) -> None:
         """Stop a worker whose `description` of the training is not the chief's."""
         checksum = zlib.crc32(description.encode())
         if self.from_chief(checksum) != checksum:
-            raise InputError("This worker's settings, data or encoder differ from the chief's.")
+            raise InputError("This worker's flags, data or encoder differ from the chief's.")
 
     def copy_from_chief(self, variables: Sequence[tf.Variable]) -> None:
         """Give every worker the values that the chief alone can read from the run."""
@@ -71,6 +71,17 @@ class Devices:
             lambda replica: value if replica.replica_id_in_sync_group == 0 else tf.zeros_like(value)
         )
         return self.strategy.reduce("SUM", shares, axis=None)
+
+
+@contextmanager
+def computing_in(precision: str) -> Iterator[None]:
+    """The precision of the layers that are made meanwhile."""
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)
 
 
 @functools.cache
@@ -134,5 +145,5 @@ def _has_bfloat16() -> bool:
         details = map(tf.config.experimental.get_device_details, gpus)
         return all(gpu.get("compute_capability", (0, 0))[0] >= 8 for gpu in details)
     # TensorFlow reaches these instructions through oneDNN, which it turns on for such a CPU.
-    with_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    with_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "").lower() not in ("0", "false")
     return with_onednn and _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()

@@ -62,11 +62,13 @@ def build_trunk(settings: NetworkSettings, *, static_shapes: bool) -> EncoderPar
     )
 
 
-def build_top(name: str, settings: NetworkSettings, *, static_shapes: bool) -> EncoderPart:
+def build_top(
+    name: str, settings: NetworkSettings, *, static_shapes: bool, pooled: bool
+) -> EncoderPart:
     embeddings = [None] if settings.trunk_layers is None else []
     depths = [*embeddings, *range(settings.trunk_layers or 0, settings.encoder.layers)]
     wanted: dict[int | None, Places] = dict.fromkeys(depths, "all" if static_shapes else "tokens")
-    # An LSTM reads every token of the last layer. The other heads read only what they pool.
-    if depths and not static_shapes and settings.arch not in ("lstm", "dual"):
+    # A head that pools reads only some places of the last layer.
+    if depths and pooled and not static_shapes:
         wanted[depths[-1]] = settings.pooling
     return EncoderPart(name, settings, wanted)

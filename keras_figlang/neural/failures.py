@@ -27,7 +27,8 @@ def training(execution: Execution) -> Iterator[None]:
     except tf.errors.ResourceExhaustedError as error:
         raise TrainingError(
             "The device ran out of memory. Run the command again with --accumulate "
-            f"{2 * execution.accumulate}, which goes on from the last checkpoint."
+            f"{2 * execution.accumulate}{' on every worker' * execution.multi_worker}, which goes "
+            "on from the last checkpoint."
         ) from error
     except tf.errors.OpError as error:
         if not execution.multi_worker:

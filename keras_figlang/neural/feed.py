@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -22,26 +23,31 @@ class Feed:
     length: int | None = None
 
     def dataset(
-        self, rows: Sequence[Row], labels: np.ndarray, batches: Sequence[np.ndarray]
+        self, rows: Sequence[Row], labels: Any, batches: Sequence[np.ndarray]
     ) -> tf.data.Dataset:
         def generate() -> Iterator[Batch]:
             for numbers in batches:
                 yield self._batch(rows, labels, numbers)
 
         sample = self._batch(rows, labels, batches[0])
-        signature = tf.nest.map_structure(self._spec, sample)
+        signature = Batch(
+            tf.nest.map_structure(self._tokens_spec, sample.inputs),
+            *tf.nest.map_structure(
+                lambda array: tf.TensorSpec(array.shape, array.dtype), sample[1:]
+            ),
+        )
         dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
         return dataset.map(_single_precision).prefetch(2)
 
-    def _batch(self, rows: Sequence[Row], labels: np.ndarray, numbers: np.ndarray) -> Batch:
+    def _batch(self, rows: Sequence[Row], labels: Any, numbers: np.ndarray) -> Batch:
         filled = np.resize(numbers, self.size)
         inputs = model_inputs([rows[n] for n in filled], states=self.states, length=self.length)
         shares = (np.arange(self.size) < len(numbers)) / len(numbers)
-        return Batch(inputs, labels[filled], shares.astype(np.float32))
+        chosen = tf.nest.map_structure(lambda array: array[filled], labels)
+        return Batch(inputs, chosen, shares.astype(np.float32))
 
-    def _spec(self, array: np.ndarray) -> tf.TensorSpec:
-        shape = (self.size, self.length, *array.shape[2:]) if array.ndim > 1 else array.shape
-        return tf.TensorSpec(shape, array.dtype)
+    def _tokens_spec(self, array: np.ndarray) -> tf.TensorSpec:
+        return tf.TensorSpec((self.size, self.length, *array.shape[2:]), array.dtype)
 
 
 def _single_precision(batch: Batch) -> Batch:

@@ -1,49 +1,96 @@
-"""Fitting a `FineTune` recipe: from pretrained weights and raw rows to a finished stage."""
+"""Fitting a neural recipe: from pretrained weights and raw rows to a finished stage."""
 
-import math
-from contextlib import closing
+import gc
+import logging
 
 import keras
 
+from keras_figlang.data.examples import fingerprint
 from keras_figlang.neural import failures
-from keras_figlang.neural.curriculum import Curriculum
-from keras_figlang.neural.devices import Devices, open_devices
-from keras_figlang.neural.feed import Feed
-from keras_figlang.neural.logs import Logs
-from keras_figlang.neural.loop import Loop
+from keras_figlang.neural.adaptation import Adapt
+from keras_figlang.neural.curriculum import LabelledRows
+from keras_figlang.neural.devices import open_devices
+from keras_figlang.neural.loop import open_loop
+from keras_figlang.neural.masked_words import MaskedNetwork, MaskedRows
 from keras_figlang.neural.network import Network
-from keras_figlang.neural.predictor import save_predictor
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.recipe import FineTune
-from keras_figlang.neural.steps import Steps
+from keras_figlang.neural.storage import save_network
 from keras_figlang.neural.trunk_states import TrunkStates
-from keras_figlang.neural.weights import weights_digest
+from keras_figlang.neural.weights import save_weights, weights_digest
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
-from keras_figlang.runs.stage import Stage
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
+
+log = logging.getLogger(__name__)
 
 
-def fit(recipe: FineTune, data: TrainingData, stage: Stage, execution: Execution) -> None:
+def fit(
+    recipe: FineTune,
+    data: TrainingData,
+    stage: Stage,
+    execution: Execution,
+    adaptation: Adapt | None = None,
+) -> None:
     with failures.training(execution):
         devices = open_devices(execution)
-        if not devices.from_chief(stage.finished):
-            _fit(recipe, data, stage, execution, devices)
+        if devices.from_chief(stage.finished):
+            return
+        settings = recipe.model_dump_json(exclude={"encoder"})
+        rows = fingerprint([*data.train, *data.validation, *data.unlabelled])
+        devices.require_agreement(f"{settings} {rows} {data.seed} {execution.accumulate}")
+        adapted = None
+        if adaptation:
+            texts = adaptation.texts(data)
+            # In the run's scratch folder, where other stages find it until the run ends.
+            folder = stage.root.scratch / f"adapted-{adaptation.key(texts)}"
+            adapted = Stage(folder, stage.logs / "adaptation")
+            if not devices.from_chief(adapted.finished):
+                _adapt(adaptation.masking(data.target), texts, adapted, execution)
+        _fine_tune(recipe, data, stage, execution, adapted)
 
 
-def _fit(
-    recipe: FineTune, data: TrainingData, stage: Stage, execution: Execution, devices: Devices
+def _begin(seed: int) -> None:
+    # An earlier stage's networks hold themselves alive through cycles.
+    gc.collect()
+    keras.utils.set_random_seed(seed)
+
+
+def _adapt(recipe: FineTune, texts: TrainingData, stage: Stage, execution: Execution) -> None:
+    devices, pretrained = open_devices(execution), Pretrained(recipe.encoder)
+    settings = recipe.network(pretrained.config, texts.target)
+    _begin(texts.seed)
+    with devices.building():
+        network = MaskedNetwork(settings, static_shapes=devices.compiled)
+    network.load_pretrained(pretrained)
+    curriculum = MaskedRows(recipe, texts.train, texts.validation, pretrained, texts.seed)
+    with open_loop(network.model, curriculum, stage, execution) as loop:
+        before, _ = loop.validate()
+        log.info("Adapting to %d texts. Validation: loss %.4f", len(texts.train), before)
+        training = loop.run(weights_digest(network.model.weights, settings))
+    if devices.is_chief:
+        save_weights(stage.folder / WEIGHTS_FILE, (weight for _, weight in network.top.weights()))
+        stage.finish({"texts": len(texts.train), "validation_loss_before": before} | training)
+
+
+def _fine_tune(
+    recipe: FineTune, data: TrainingData, stage: Stage, execution: Execution, adapted: Stage | None
 ) -> None:
-    pretrained = Pretrained(recipe.encoder)
+    devices, pretrained = open_devices(execution), Pretrained(recipe.encoder)
     settings = recipe.network(pretrained.config, data.target)
-    keras.utils.set_random_seed(data.seed)
+    _begin(data.seed)
     with devices.building():
         network = Network(settings, static_shapes=devices.compiled)
     network.load_pretrained(pretrained)
+    if adapted:
+        if devices.is_chief:
+            network.load_adapted(adapted.folder / WEIGHTS_FILE)
+        devices.copy_from_chief([weight.value for weight in network.top.trainable_weights])
     preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
-    curriculum = Curriculum(recipe, data, preprocessor)
-    origin = weights_digest(network.pretrained_weights, settings) + curriculum.digest()
-    devices.require_agreement(origin + recipe.model_dump_json(exclude={"encoder"}))
+    curriculum = LabelledRows(recipe, data, preprocessor)
+    if (bias := curriculum.objective.starting_bias(curriculum.labels)) is not None:
+        network.top.get_layer("head").bias.assign(bias)
 
     model, states = network.whole, None
     # A TPU runs the trunk sooner than its host could read the states.
@@ -52,33 +99,9 @@ def _fit(
         states.fill(curriculum.texts())
 
     encoder = {weight.path for weight in network.pretrained_weights}
-    factors = [
-        1.0 if w.path in encoder else recipe.head_rate_factor for w in model.trainable_weights
-    ]
-    steps = Steps(model, factors, devices, accumulate=execution.accumulate)
-    feed = Feed(
-        size=math.ceil(recipe.batch_size / steps.row_multiple) * steps.row_multiple,
-        states=states,
-        length=recipe.max_length if devices.compiled else None,
-    )
-    with closing(Logs(stage.logs if devices.is_chief else None)) as logs:
-        logs.settings(recipe.model_dump() | {"seed": data.seed, "rows": len(data.train)})
-        loop = Loop(
-            recipe,
-            model,
-            curriculum,
-            feed,
-            steps,
-            devices,
-            logs,
-            stage.scratch,
-            execution.checkpoint_seconds,
-        )
-        progress = loop.run(origin)
+    new = {weight.path for weight in model.trainable_weights} - encoder
+    with open_loop(model, curriculum, stage, execution, new_weights=new, states=states) as loop:
+        training = loop.run(weights_digest(network.pretrained_weights, settings))
     if devices.is_chief:
-        training = {
-            "best_epoch": progress.best.epoch,
-            "history": [result.model_dump() for result in progress.history],
-            "devices": devices.description,
-        }
-        save_predictor(stage, network, pretrained.vocabulary, recipe.text, training)
+        record = {"training": training} | ({"adaptation": adapted.manifest()} if adapted else {})
+        save_network(stage, network, pretrained.vocabulary, recipe.text, record)

@@ -3,17 +3,19 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import keras
 import numpy as np
 
-from keras_figlang.data.metrics import macro_f1
+from keras_figlang.data.metrics import NAMES, format_metric
 from keras_figlang.errors import TrainingError
-from keras_figlang.neural.batches import batches_by_length
+from keras_figlang.neural.batches import TokenArrays, batches_by_length
 from keras_figlang.neural.checkpoints import (
     EpochResult,
     Progress,
@@ -21,22 +23,59 @@ from keras_figlang.neural.checkpoints import (
     save_checkpoint,
 )
 from keras_figlang.neural.curriculum import Curriculum
-from keras_figlang.neural.devices import Devices
+from keras_figlang.neural.devices import Devices, open_devices
 from keras_figlang.neural.feed import Feed
 from keras_figlang.neural.logs import Logs
 from keras_figlang.neural.optimizer import rate_share
 from keras_figlang.neural.recipe import FineTune
 from keras_figlang.neural.steps import Batch, Steps
 from keras_figlang.neural.weights import load_weights, save_weights
+from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.progress import progress_bar
 from keras_figlang.runs.signals import deferred_stop
+from keras_figlang.runs.stage import Stage
 
 log = logging.getLogger(__name__)
 
 
+@contextmanager
+def open_loop(
+    model: keras.Model,
+    curriculum: Curriculum,
+    stage: Stage,
+    execution: Execution,
+    *,
+    new_weights: Collection[str] = (),
+    states: TokenArrays | None = None,
+) -> Iterator["Loop"]:
+    """`new_weights` are the paths of those that are not pretrained, which learn faster."""
+    recipe, devices = curriculum.recipe, open_devices(execution)
+    factors = [
+        recipe.head_rate_factor if weight.path in new_weights else 1.0
+        for weight in model.trainable_weights
+    ]
+    steps = Steps(model, curriculum.loss, factors, devices, accumulate=execution.accumulate)
+    feed = Feed(
+        size=math.ceil(recipe.batch_size / steps.row_multiple) * steps.row_multiple,
+        states=states,
+        length=recipe.max_length if devices.compiled else None,
+    )
+    with closing(Logs(stage.logs if devices.is_chief else None)) as logs:
+        logs.settings(recipe.model_dump() | {"seed": curriculum.seed, "rows": curriculum.rows})
+        yield Loop(
+            model,
+            curriculum,
+            feed,
+            steps,
+            devices,
+            logs,
+            stage.scratch,
+            execution.checkpoint_seconds,
+        )
+
+
 @dataclass
 class Loop:
-    recipe: FineTune
     model: keras.Model
     curriculum: Curriculum
     feed: Feed
@@ -47,9 +86,15 @@ class Loop:
     checkpoint_seconds: float
     _saved_at: float = field(default_factory=time.monotonic)
 
-    def run(self, origin: str) -> Progress:
-        """Train to the last epoch. The chief's model ends with the best epoch's weights."""
-        progress = self._resume(origin)
+    @property
+    def recipe(self) -> FineTune:
+        return self.curriculum.recipe
+
+    def run(self, weights_digest: str) -> dict[str, Any]:
+        """Train to the last epoch. The chief ends with the best epoch's weights, and a record."""
+        origin = weights_digest + self.curriculum.digest()
+        self.devices.require_agreement(origin + self.recipe.model_dump_json(exclude={"encoder"}))
+        progress = self._resume(Progress(origin=origin, metric=self.curriculum.metric))
         with deferred_stop() as stop:
             for epoch in range(
                 progress.step // self.curriculum.steps_per_epoch, self.recipe.epochs
@@ -57,14 +102,26 @@ class Loop:
                 self._train_epoch(epoch, progress, stop)
         if stop.is_set():
             raise KeyboardInterrupt
-        if self.devices.is_chief:
-            load_weights(self._weights_path(progress.best), self.model.trainable_weights)
-        return progress
+        if not self.devices.is_chief:
+            return {}
+        load_weights(self._weights_path(progress.best), self.model.trainable_weights)
+        record = {"best_epoch": progress.best.epoch, "devices": self.devices.description}
+        return record | progress.model_dump(include={"metric", "history"})
 
-    def _resume(self, origin: str) -> Progress:
-        progress = Progress(origin=origin)
+    def validate(self) -> tuple[float, float]:
+        """The loss and the metric on the validation rows."""
+        rows, labels = self.curriculum.validation_rows, self.curriculum.validation_labels
+        # No more rows at once than training takes.
+        feed = replace(self.feed, size=self.feed.size // self.steps.accumulate)
+        batches = batches_by_length(rows, feed.size)
+        fed = self.steps.distribute(feed.dataset(rows, labels, batches))
+        logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
+        logits = logits[np.argsort(np.concatenate(batches))]
+        return float(np.mean(self.curriculum.loss(labels, logits))), self.curriculum.score(logits)
+
+    def _resume(self, progress: Progress) -> Progress:
         if self.devices.is_chief:
-            progress = restore_checkpoint(self._checkpoint_path, origin, self.steps.state)
+            progress = restore_checkpoint(self._checkpoint_path, progress, self.steps.state)
         progress.step = self.devices.from_chief(progress.step)
         if progress.step:
             self.devices.copy_from_chief(self.steps.state)
@@ -111,31 +168,24 @@ class Loop:
         return result.stop
 
     def _end_epoch(self, epoch: int, progress: Progress) -> None:
-        loss, f1 = self._validate()
+        loss, score = self.validate()
         _require_finite(loss, progress)
         result = EpochResult(
             epoch=epoch + 1,
             train_loss=progress.epoch_loss_sum / self.curriculum.steps_per_epoch,
             validation_loss=loss,
-            validation_macro_f1=f1,
+            validation_score=score,
         )
         progress.history.append(result)
         progress.epoch_loss_sum = 0.0
-        self.logs.scalars(progress.step, {"validation/loss": loss, "validation/macro_f1": f1})
-        log.info("Validation: loss %.3f, macro-F1 %.2f", loss, 100 * f1)
+        figures = {"loss": loss, progress.metric: score}
+        self.logs.scalars(
+            progress.step, {f"validation/{name}": value for name, value in figures.items()}
+        )
+        shown = (f"{NAMES[name]} {format_metric(name, value)}" for name, value in figures.items())
+        log.info("Validation: %s", ", ".join(shown))
         if self.devices.is_chief and progress.best is result:
             save_weights(self._weights_path(result), self.model.trainable_weights)
-
-    def _validate(self) -> tuple[float, float]:
-        rows, labels = self.curriculum.validation_rows, self.curriculum.validation_labels
-        # No more rows at once than training takes.
-        feed = replace(self.feed, size=self.feed.size // self.steps.accumulate)
-        batches = batches_by_length(rows, feed.size)
-        fed = self.steps.distribute(feed.dataset(rows, labels, batches))
-        logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
-        gold = labels[np.concatenate(batches)]
-        losses = keras.losses.sparse_categorical_crossentropy(gold, logits, from_logits=True)
-        return float(np.mean(losses)), macro_f1(gold, logits.argmax(axis=-1), logits.shape[-1])
 
     def _save(self, progress: Progress) -> None:
         if self.devices.is_chief:

@@ -1,5 +1,7 @@
 """An architecture on an encoder, as Keras models that share their weights."""
 
+from pathlib import Path
+
 import keras
 
 from keras_figlang.neural.architectures import ARCHITECTURES
@@ -7,6 +9,7 @@ from keras_figlang.neural.encoder import EncoderPart, build_top, build_trunk
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.settings import NetworkSettings, View
 from keras_figlang.neural.transformer import Tensor
+from keras_figlang.runs.arrays import open_arrays
 
 
 class Network:
@@ -15,18 +18,30 @@ class Network:
     - `whole` maps token ids to logits.
     - `trunk` maps [ids, roles] to the frozen layers' states. It is None if everything is trained.
     - `top` maps those states to logits. Without a trunk it is `whole`.
+
+    With `trunk_of`, it uses that network's trunk in place of one of its own.
     """
 
-    def __init__(self, settings: NetworkSettings, *, static_shapes: bool = False) -> None:
+    def __init__(
+        self,
+        settings: NetworkSettings,
+        *,
+        static_shapes: bool = False,
+        trunk_of: "Network | None" = None,
+    ) -> None:
         self.settings, self._static_shapes = settings, static_shapes
         self._tops: dict[str, EncoderPart] = {}
-        self._trunk = build_trunk(settings, static_shapes=static_shapes)
+        self._trunk: EncoderPart | None
         self.trunk: keras.Model | None = None
-        self.whole = self.top = self._build_top()
-        if self._trunk:
+        if trunk_of:
+            self._trunk, self.trunk = trunk_of._trunk, trunk_of.trunk
+        else:
+            self._trunk = build_trunk(settings, static_shapes=static_shapes)
+        self.top = self._build_top()
+        if self._trunk and not self.trunk:
             ids, roles = _integers("ids"), _integers("roles")
             self.trunk = keras.Model([ids, roles], self._trunk(ids, roles)[-1], name="trunk")
-            self.whole = self._stack(self.trunk)
+        self.whole = self._stack(self.trunk) if self.trunk else self.top
 
     @property
     def pretrained_weights(self) -> list[keras.Variable]:
@@ -35,6 +50,13 @@ class Network:
     def load_pretrained(self, pretrained: Pretrained) -> None:
         for part in self._parts:
             part.load(pretrained)
+
+    def load_adapted(self, path: Path) -> None:
+        """Start every top from the one adapted encoder."""
+        with open_arrays(path) as arrays:
+            for name, part in self._tops.items():
+                for _, weight in part.weights():
+                    weight.assign(arrays["encoder" + weight.path.removeprefix(name)])
 
     def avoid_cudnn(self) -> None:
         """Beside a GPU, Keras would trace an LSTM op that no CPU can run."""
@@ -58,7 +80,10 @@ class Network:
             inputs[f"{view}_roles"] = roles = _integers(f"{view}_roles")
             if encoder not in self._tops:
                 self._tops[encoder] = build_top(
-                    encoder, self.settings, static_shapes=self._static_shapes
+                    encoder,
+                    self.settings,
+                    static_shapes=self._static_shapes,
+                    pooled=self.settings.arch not in ("lstm", "dual"),
                 )
             return self._tops[encoder](inputs[name], roles), roles
 

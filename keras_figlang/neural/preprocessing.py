@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
 from keras_figlang.neural.settings import CONTEXT, RESPONSE, TextSettings, View
 from keras_figlang.neural.tokenizers import build_tokenizer
@@ -27,7 +28,8 @@ class Tokens(NamedTuple):
     roles: np.ndarray
 
 
-Row = dict[View, Tokens]
+# By view.
+Row = dict[str, Tokens]
 
 
 class Preprocessor(tf.Module):
@@ -64,15 +66,13 @@ class Preprocessor(tf.Module):
         return rows
 
     def _clean(self, texts: tf.Tensor, *, keep_end: bool = False) -> tf.Tensor:
-        texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
+        texts = valid_text(texts)
         excess = tf.maximum(tf.strings.length(texts, unit="UTF8_CHAR") - MAX_CHARACTERS, 0)
         start = excess if keep_end else tf.zeros_like(excess)
         texts = tf.strings.substr(
             texts, start, tf.fill(tf.shape(start), MAX_CHARACTERS), unit="UTF8_CHAR"
         )
-        for pattern, replacement in self._settings.rules:
-            texts = tf.strings.regex_replace(texts, pattern, replacement)
-        return texts
+        return apply_rules(texts, self._settings.rules)
 
     def _turns(self, context: tf.Tensor) -> tf.RaggedTensor:
         """The newest turns that have any text once cleaned, oldest first."""
@@ -82,7 +82,7 @@ class Preprocessor(tf.Module):
         turns = tf.ragged.boolean_mask(turns, turns != "")
         # Every turn takes a token at least, so no more than `max_length` can ever be read.
         wanted = self._settings.turns
-        return _last(turns, self._settings.max_length if wanted == "all" else wanted)
+        return keep_last(turns, self._settings.max_length if wanted == "all" else wanted)
 
     def _as_in_paper(
         self, view: View, response: tf.Tensor, turns: tf.RaggedTensor
@@ -104,7 +104,7 @@ class Preprocessor(tf.Module):
         """Separated turns, oldest first, then the response. The oldest context is cut first."""
         length = self._settings.max_length
         if view == "context":
-            before = _last(self._turn_ids(turns), length - 1)
+            before = keep_last(self._turn_ids(turns), length - 1)
             closing = _repeat(self._end_id, before, times=before.row_lengths() == 0)
             ids = _join(_repeat(self._start_id, before), before, closing)
             return ids, _role(CONTEXT, ids)
@@ -114,7 +114,7 @@ class Preprocessor(tf.Module):
             ids = _join(start, reply)
             return ids, _role(RESPONSE, ids)
         room = length - reply.row_lengths() - self._separators
-        before = _last(self._turn_ids(turns), tf.where(room > 1, room, 0))
+        before = keep_last(self._turn_ids(turns), tf.where(room > 1, room, 0))
         has_context = before.row_lengths() > 0
         if self._separators == 2:
             before = _join(before, _repeat(self._end_id, before, times=has_context))
@@ -126,6 +126,16 @@ class Preprocessor(tf.Module):
         """Each row's turns end to end, with a separator after each."""
         ids = self.tokenizer(turns.values)
         return turns.with_values(_join(ids, _repeat(self._end_id, ids))).merge_dims(1, 2)
+
+
+def valid_text(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
+
+
+def apply_rules(texts: tf.Tensor, rules: Sequence[Rule]) -> tf.Tensor:
+    for pattern, replacement in rules:
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts
 
 
 def raw_inputs(examples: Sequence[Example]) -> tuple[tf.Tensor, tf.Tensor]:
@@ -141,7 +151,7 @@ def _split(rows: tf.RaggedTensor) -> list[np.ndarray]:
     return np.split(rows.values.numpy(), rows.row_splits.numpy()[1:-1])
 
 
-def _last(rows: tf.RaggedTensor, count: tf.Tensor | int) -> tf.RaggedTensor:
+def keep_last(rows: tf.RaggedTensor, count: tf.Tensor | int) -> tf.RaggedTensor:
     """The end of each row; `count` may differ by row."""
     starts = tf.maximum(rows.row_starts(), rows.row_limits() - count)
     return tf.gather(rows.values, tf.ragged.range(starts, rows.row_limits()))

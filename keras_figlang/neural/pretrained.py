@@ -29,6 +29,10 @@ _MODULES = {
     "output_norm": "output.LayerNorm",
 }
 _PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
+_WORD_HEADS = [
+    ("transform.dense", "transform.LayerNorm", "cls.predictions"),
+    ("dense", "layer_norm", "lm_head"),
+]
 
 
 class Pretrained:
@@ -65,15 +69,29 @@ class Pretrained:
         """One weight of a Transformer layer, or with `layer=None` of the embeddings."""
         scope = "embeddings" if layer is None else f"encoder.layer.{layer}"
         name = f"{scope}.{_MODULES[module]}.{_PARAMETERS.get(parameter, parameter)}"
+        array = self._tensor(name)
+        if module == "positions":
+            return array[self._first_position :]
+        return array.T if parameter == "kernel" else array
+
+    def word_head(self) -> list[np.ndarray]:
+        """The masked-word head: its kernel, bias, norm scale and shift, and each word's bias."""
+        for dense, norm, scope in _WORD_HEADS:
+            if f"{scope}.bias" in self._weights[1]:
+                parts = [f"{part}.{end}" for part in (dense, norm) for end in ("weight", "bias")]
+                return [self._tensor(f"{scope}.{name}").T for name in (*parts, "bias")]
+        raise InputError(
+            f"{self.name} was published without its masked-word head, so it cannot be adapted. "
+            "Use an encoder that has one, such as FacebookAI/xlm-roberta-base."
+        )
+
+    def _tensor(self, name: str) -> np.ndarray:
         path, stored_names = self._weights
         if name not in stored_names:
             raise InputError(f"{path} has no weight named {name}.")
         # Opened for each weight, so that the mapped file does not add to peak memory.
         with safe_open(path, "np") as file:
-            array = file.get_tensor(stored_names[name]).astype(np.float32, copy=False)
-        if module == "positions":
-            return array[self._first_position :]
-        return array.T if parameter == "kernel" else array
+            return file.get_tensor(stored_names[name]).astype(np.float32, copy=False)
 
     @cached_property
     def _raw_config(self) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from keras_figlang.data.cleaning import RULES, Cleaning
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.targets import Classes, LabelSet, Target
+from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.settings import (
@@ -18,8 +19,10 @@ from keras_figlang.neural.settings import (
     TextSettings,
 )
 from keras_figlang.neural.startup import start_tensorflow
+from keras_figlang.neural.stored import StoredNetwork
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import CountOrAll, Plan, Predictor, Recipe, TrainingData
+from keras_figlang.runs.interfaces import CountOrAll, PlannedStage, Recipe, Strength, TrainingData
+from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -43,6 +46,8 @@ class FineTune(Recipe, frozen=True):
     lstm_units: PositiveInt = 128
     head_units: int = Field(0, ge=0)
     head_dropout: Share = 0.1
+    none_label: bool = True
+    class_weighting: Strength = 0.0
     epochs: PositiveInt = 2
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 2e-5
@@ -54,7 +59,7 @@ class FineTune(Recipe, frozen=True):
         if self.turns == 0 and len(VIEWS[self.arch]) > 1:
             raise ValueError(
                 f"--arch {self.arch} compares a response with its context, so it cannot run with "
-                "--turns 0. For the response alone, use --arch single or lstm"
+                "--turns 0, or on a task that has none. Use --arch single or lstm"
             )
         return self
 
@@ -64,7 +69,12 @@ class FineTune(Recipe, frozen=True):
 
     @property
     def paper_row(self) -> str:
-        return "response-only" if self.turns == 0 else self.arch.removesuffix("-or")
+        row = "response-only" if self.turns == 0 else self.arch.removesuffix("-or")
+        return f"roberta-large {row}"
+
+    @property
+    def learns_from_teacher(self) -> bool:
+        return True
 
     @property
     def text(self) -> TextSettings:
@@ -75,10 +85,21 @@ class FineTune(Recipe, frozen=True):
             max_length=self.max_length,
         )
 
-    def network(self, encoder: EncoderConfig, target: Classes) -> NetworkSettings:
-        """Fit the recipe to an encoder and a target, or say why it does not."""
-        if self.arch == "siamese-or" and len(target.names) != 2:
+    def check(self, task: Task) -> None:
+        if len(VIEWS[self.arch]) > 1 and not task.has_context:
+            raise InputError(
+                f"--arch {self.arch} needs context, and {task.name} has none. "
+                "Use --arch single or lstm."
+            )
+        two_classes = isinstance(task.target, Classes) and task.target.outputs == 2
+        if self.arch == "siamese-or" and not two_classes:
             raise InputError("--arch siamese-or needs two classes. Use --arch siamese.")
+
+    def logits(self, target: Target) -> int:
+        return target.outputs + (self.none_label and isinstance(target, LabelSet))
+
+    def network(self, encoder: EncoderConfig, target: Target) -> NetworkSettings:
+        """Fit the recipe to an encoder and a target, or say why it does not."""
         if self.max_length > encoder.max_length:
             raise InputError(
                 f"--max-length is {self.max_length}, but {self.encoder} reads at most "
@@ -101,19 +122,17 @@ class FineTune(Recipe, frozen=True):
             lstm_units=self.lstm_units,
             head_units=self.head_units,
             head_dropout=self.head_dropout,
-            outputs=len(target.names),
+            outputs=self.logits(target),
         )
 
-    def plan(self, data: TrainingData, execution: Execution) -> Plan:
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         if len(VIEWS[self.arch]) > 1 and not any(row.context for row in data.train):
             raise InputError(f"--arch {self.arch} needs context, and no training row has any.")
-        pretrained = Pretrained(self.encoder)
-        network = self.network(pretrained.config, data.target)
-        vocabulary = pretrained.vocabulary
+        network = self.network(Pretrained(self.encoder).config, data.target)
         start_tensorflow()
-        from keras_figlang.neural.planning import plan
+        from keras_figlang.neural.planning import plan_fine_tuning
 
-        return plan(self, network, vocabulary, data, execution)
+        return plan_fine_tuning(self, network, data, execution)
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()
@@ -121,9 +140,5 @@ class FineTune(Recipe, frozen=True):
 
         fit(self, data, stage, execution)
 
-    def load(self, target: Classes, stage: Stage) -> Predictor:
-        stage.manifest()
-        start_tensorflow()
-        from keras_figlang.neural.predictor import NeuralPredictor
-
-        return NeuralPredictor.load(target, stage)
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        return Predictor.of(target, StoredNetwork.open(stage))

@@ -33,12 +33,14 @@ class Steps:
     def __init__(
         self,
         model: keras.Model,
+        loss: Callable[[Any, tf.Tensor], tf.Tensor],
         rate_factors: Sequence[float],
         devices: Devices,
         *,
         accumulate: int = 1,
     ) -> None:
         self._model, self._devices, self.accumulate = model, devices, accumulate
+        self._loss = loss
         self._weights = [weight.value for weight in model.trainable_weights]
         with devices.building():
             self._optimizer = Adam(self._weights, rate_factors)
@@ -75,7 +77,7 @@ class Steps:
         return StepResult(loss, norm, stops > 0)
 
     def predict(self, batches: Iterator[Batch]) -> np.ndarray:
-        """The next batch's logits [rows, classes]."""
+        """The next batch's logits [rows, outputs]."""
         return self._predict(batches).numpy()
 
     def _distributed(self, replica_step: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
@@ -108,10 +110,7 @@ class Steps:
     def _loss_and_gradients(self, batch: Batch) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             logits = self._model(batch.inputs, training=True)
-            losses = keras.losses.sparse_categorical_crossentropy(
-                batch.labels, logits, from_logits=True
-            )
-            loss = tf.reduce_sum(losses * batch.shares)
+            loss = tf.reduce_sum(self._loss(batch.labels, logits) * batch.shares)
         return [loss, *map(tf.convert_to_tensor, tape.gradient(loss, self._weights))]
 
     def _accumulated(self, batch: Batch) -> list[tf.Tensor]:

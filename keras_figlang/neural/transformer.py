@@ -49,6 +49,14 @@ class Embeddings(layers.Layer):
         return self.dropout(self.norm(states), training=training)
 
 
+class Projection(layers.Dense):
+    def call(self, inputs: Tensor) -> Tensor:
+        if self.compute_dtype == "float32" or self.bias is None:
+            return super().call(inputs)
+        # Not Dense's BiasAdd: a CPU sums its gradient in bfloat16, which stalls at 256 rows.
+        return tf.matmul(inputs, self.kernel) + self.bias
+
+
 class Block(layers.Layer):
     """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states.
 
@@ -61,7 +69,7 @@ class Block(layers.Layer):
         self._config, self._wanted = config, wanted
 
         def dense(name: str, units: int = config.width, **options: Any) -> layers.Dense:
-            return layers.Dense(units, kernel_initializer="zeros", name=name, **options)
+            return Projection(units, kernel_initializer="zeros", name=name, **options)
 
         self.query = dense("query")
         # A key bias adds the same amount to all of a query's scores, which softmax ignores.

@@ -75,9 +75,10 @@ class TrunkStates:
         ids, roles = zip(*texts, strict=True)
         padded = self._run(pad(ids, 0), pad(roles, PADDING)).numpy()
         states = [row[: len(text.ids)] for row, text in zip(padded, texts, strict=True)]
+        # A paused run may rely on an entry's exact rounding, so none is replaced.
         stored = [
-            self._cache.put(self._key(text), row.tobytes())
-            for text, row in zip(texts, states, strict=True)
+            key in self._cache or self._cache.put(key, row.tobytes())
+            for key, row in zip(map(self._key, texts), states, strict=True)
         ]
         return states, all(stored)
 

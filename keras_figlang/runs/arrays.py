@@ -1,7 +1,7 @@
 """Named arrays in a NumPy archive: checksummed, free of pickle, one array in memory at a time."""
 
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,3 +25,11 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
             yield arrays
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise damaged(path) from error
+
+
+def remembered(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """A model's outputs, computed once and kept at `path`."""
+    if not path.exists():
+        write_arrays(path, [("outputs", compute())])
+    with open_arrays(path) as arrays:
+        return arrays["outputs"]

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.atomic import PARTIAL_SUFFIX, remove_partial_writes, write_text
 from keras_figlang.runs.interfaces import Recipe
-from keras_figlang.runs.run import RECORD_FILE, Record, Run
+from keras_figlang.runs.run import RECORD_FILE, Record, Run, RunSettings
 
 DEFAULT_PARENT = Path("saved_models")
 _LOCK_FILE = ".lock"
+# A setting's name, its value in a folder, and its value here.
+Comparison = tuple[str, Any, Any]
 
 
 @dataclass(frozen=True)
@@ -76,23 +79,40 @@ class Claim:
         if _is_free(folder):
             return None
         try:
-            there = Run.open(folder).settings.flat()
+            there = Run.open(folder).settings
         except InputError as error:
             return f"{folder} is in use. {error}"
-        here = self.record.settings.flat()
-        if there.get("kind") == here["kind"]:
-            # An older release's run lacks the newer fields, and behaves as their defaults do.
-            there = {
-                name: field.default for name, field in type(self.recipe).model_fields.items()
-            } | there
         differences = [
-            f"{name}: {there[name]} there, {value} here"
-            for name, value in here.items()
-            if there.get(name, value) != value
+            f"{name}: {theirs} there, {ours} here"
+            for name, theirs, ours in _settings(there, self.record.settings, self.recipe)
+            if theirs != ours
         ]
         return (
             "\n  ".join([f"{folder} holds a different run:", *differences]) if differences else None
         )
+
+
+def _settings(there: RunSettings, here: RunSettings, recipe: Recipe) -> Iterator[Comparison]:
+    for name, ours in here.model_dump(mode="json", exclude={"recipe"}).items():
+        yield name, there.model_dump(mode="json")[name], ours
+    yield from _recipe_settings(there.recipe, recipe)
+
+
+def _recipe_settings(there: dict[str, Any], recipe: Recipe, path: str = "") -> Iterator[Comparison]:
+    if there.get("kind") != recipe.kind:
+        yield f"{path}kind", there.get("kind"), recipe.kind
+        return
+    for name, ours in recipe:
+        # An older release's run lacks the newer fields, and behaves as their defaults do.
+        theirs = there.get(name, type(recipe).model_fields[name].default)
+        if isinstance(ours, Recipe):
+            yield from _recipe_settings(theirs, ours, f"{path}{name}.")
+        elif isinstance(ours, list):
+            yield f"{path}{name}", len(theirs), len(ours)
+            for number, (their_part, part) in enumerate(zip(theirs, ours, strict=False), start=1):
+                yield from _recipe_settings(their_part, part, f"{path}{name}.{number}.")
+        else:
+            yield f"{path}{name}", theirs, ours
 
 
 def _is_free(folder: Path) -> bool:

@@ -2,7 +2,10 @@
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from keras_figlang.errors import InputError
 
@@ -18,6 +21,8 @@ class Execution:
     checkpoint_seconds: float = 120
     # "auto" trains in bfloat16 where the hardware multiplies it faster.
     precision: str = "auto"
+    # Gives every worker the chief's array, in place of its own of the same shape.
+    from_chief: Callable[[np.ndarray], np.ndarray] = field(default=np.asarray, compare=False)
 
     @property
     def multi_worker(self) -> bool:

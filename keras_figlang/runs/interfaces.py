@@ -1,54 +1,54 @@
-"""What every kind of model provides."""
+"""What every recipe provides, and what it is given."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Literal
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializeAsAny
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.targets import Target
+from keras_figlang.data.task import Task
+from keras_figlang.runs.arrays import remembered
 from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
 
+# A recipe's settings, as a file holds them.
+Fields = dict[str, Any]
 CountOrAll = Annotated[int, Field(ge=0)] | Literal["all"]
+Strength = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
 class TrainingData:
     """All that a recipe may learn from. `validation` is for choosing, never for fitting."""
 
-    target: Classes
+    target: Target
     train: Sequence[Example]
     validation: Sequence[Example]
     seed: int
+    unlabelled: Sequence[Example] = ()
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What fitting will do, as headings and their text, and about how long it will take."""
+class PlannedStage:
+    """One piece of work, and about how long it will take."""
 
-    details: dict[str, str]
+    work: str
+    rows: int
     seconds: float
+    # Headings and their text, for the top of the plan.
+    details: dict[str, str] = field(default_factory=dict)
+    path: tuple[str, ...] = ()
+    # Stages that have the same key are one piece of work, done once for all their rows.
+    shared_key: str | None = None
+    shared_rows: frozenset[Hashable] = frozenset()
 
-
-class Predictor(ABC):
-    """A trained model that reads raw conversations."""
-
-    @abstractmethod
-    def predict(self, examples: Sequence[Example]) -> np.ndarray:
-        """Probabilities shaped [rows, classes], in the order of `examples`."""
-
-
-class Exportable(Predictor):
-    """A predictor that can run without this package."""
-
-    @abstractmethod
-    def export(self, folder: Path) -> None:
-        """Write a SavedModel that takes raw strings."""
+    def under(self, name: str) -> "PlannedStage":
+        return replace(self, path=(name, *self.path))
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -57,24 +57,65 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     Recipe files may leave fields out, so a field's default never changes once released.
     """
 
+    kind: str
+
     @property
-    @abstractmethod
+    def parts(self) -> Sequence["Recipe"]:
+        """The recipes that this one wraps. The first is the one that it is named after."""
+        return ()
+
+    def walk(self) -> Iterator["Recipe"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    @property
     def short_name(self) -> str:
         """Names the run's default folder."""
+        return self.parts[0].short_name if self.parts else self.kind
 
     @property
     def paper_row(self) -> str | None:
         """The row of the paper's table that this recipe's score compares with."""
-        return None
+        return self.parts[0].paper_row if self.parts else None
+
+    @property
+    def learns_from_teacher(self) -> bool:
+        return any(part.learns_from_teacher for part in self.parts)
+
+    def check(self, task: Task) -> None:
+        """Refuse a task that the recipe cannot do. Reads and downloads nothing."""
+        for part in self.parts:
+            part.check(task)
 
     @abstractmethod
-    def plan(self, data: TrainingData, execution: Execution) -> Plan:
-        """Describe the work, and refuse what cannot be done, without doing any of it."""
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        """List the work, and refuse what cannot be done, without doing any of it."""
 
     @abstractmethod
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         """Finish `stage`, going on from whatever an earlier attempt left there."""
 
     @abstractmethod
-    def load(self, target: Classes, stage: Stage) -> Predictor:
-        """The predictor of a finished stage. Reads nothing outside it."""
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        """The predictor of a finished stage. Reads nothing outside the run."""
+
+    def outputs(
+        self, rows: Sequence[Example], target: Target, stage: Stage, execution: Execution
+    ) -> np.ndarray:
+        """A finished stage's outputs for rows that a later stage of the same run needs."""
+        return replace(self.load(target, stage), training=execution).predict(rows)
+
+    def held_out(self, data: TrainingData, stage: Stage, execution: Execution) -> np.ndarray:
+        """Outputs for rows that no model was fitted on.
+
+        They are the last rows of `[*data.train, *data.validation]`: the validation rows at least.
+        """
+        return remembered(
+            stage.folder / "validation.npz",
+            lambda: self.outputs(data.validation, data.target, stage, execution),
+        )
+
+
+# A field that holds a recipe of any kind.
+Part = SerializeAsAny[Recipe]

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.targets import Target
 from keras_figlang.errors import InputError
 from keras_figlang.runs.stage import Stage, damaged, read_json
 
@@ -18,14 +18,11 @@ class RunSettings(BaseModel, frozen=True):
     """Everything that makes one run differ from another."""
 
     task: str
-    target: Classes
+    target: Target
     data: str
     limit: int | None
     seed: int
     recipe: dict[str, Any]
-
-    def flat(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"recipe"}) | self.recipe
 
 
 class Record(BaseModel, frozen=True):
@@ -34,7 +31,7 @@ class Record(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     package_version: str
     settings: RunSettings
-    # Positions in the task's training file, from 0.
+    # Positions among the task's training rows, from 0.
     validation_rows: tuple[int, ...]
 
 

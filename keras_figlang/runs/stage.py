@@ -9,6 +9,8 @@ from typing import Any
 from keras_figlang.errors import InputError
 from keras_figlang.runs.atomic import write_text
 
+WEIGHTS_FILE = "weights.npz"
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -16,6 +18,19 @@ class Stage:
 
     folder: Path
     logs: Path
+    # The stages that this one is inside, outermost first, and then its own name.
+    path: tuple[str, ...] = ()
+
+    def child(self, name: str) -> "Stage":
+        return Stage(self.folder / name, self.logs / name, (*self.path, name))
+
+    @property
+    def root(self) -> "Stage":
+        """The outermost stage, whose folder also holds what several stages share."""
+        if not self.path:
+            return self
+        depth = len(self.path) - 1
+        return Stage(self.folder.parents[depth], self.logs.parents[depth])
 
     @property
     def scratch(self) -> Path:
@@ -31,14 +46,28 @@ class Stage:
         self.discard_scratch()
 
     def discard_scratch(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        """Also that of the stages inside, where a kill may have left some."""
+        for folder in list(self.folder.rglob(self.scratch.name)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def discard_weights(self) -> None:
+        """For a stage whose model has done its work. Its record stays."""
+        for path in list(self.folder.rglob(WEIGHTS_FILE)):
+            path.unlink()
 
     def manifest(self) -> dict[str, Any]:
         if not self.finished:
             raise InputError(
-                f"{self.folder.parent} has not finished training. Run its command again to resume."
+                f"{self.root.folder.parent} has not finished training. "
+                "Run its command again to resume."
             )
         return read_json(self._manifest_path)
+
+    def entry(self, name: str) -> Any:
+        manifest = self.manifest()
+        if not isinstance(manifest, dict) or name not in manifest:
+            raise damaged(self._manifest_path)
+        return manifest[name]
 
     @property
     def _manifest_path(self) -> Path:

@@ -12,7 +12,7 @@ DEMO = "train --task demo"
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train --task redit", "Unknown task 'redit'. Choose from reddit, twitter, demo"),
+        ("train --task redit", "Unknown task 'redit'. Choose from reddit, twitter, haha-humor"),
         ("train --task reddit --data-dir .", "reddit_training.jsonl is not in"),
         (f"{DEMO} --recipe fancy", "Unknown recipe 'fancy'"),
         (f"{DEMO} --arch triple", "--arch cannot be 'triple'"),
@@ -37,18 +37,50 @@ DEMO = "train --task demo"
         ("evaluate RUN --answer no/answer.txt", "does not exist"),
         ("predict RUN", "either a JSON Lines file or --text"),
         ("predict RUN missing.jsonl", "Cannot read missing.jsonl"),
-        ("export RUN --out model", "not a neural run"),
+        ("train --task haha-humor --arch dual", "on a task that has none"),
+        ("train --task haha-humor --arch dual --turns 2", "haha-humor has none"),
+        ("train --task haha-humor --recipe paper --train-layers 0", "Adaptation trains layers"),
+        (f"{DEMO} --recipe linear --limit 12 --folds 50", "too few for 50 folds"),
     ],
 )
 def test_a_mistake_gets_one_line_and_writes_nothing(
-    figlang, encoders, linear_run, tmp_path, command, message
+    figlang, encoders, linear_run, tmp_path, monkeypatch, command, message
 ):
+    # So that no mistake in the code could start a download.
+    monkeypatch.setenv("FIGLANG_DATA_DIR", str(tmp_path))
     names = {"TINY": encoders["roberta"], "RUN": linear_run}
     result = figlang(*(names.get(word, word) for word in command.split()))
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("task", "recipe", "message"),
+    [
+        ("haha-rating", {"kind": "pseudo-label", "recipe": "paper"}, "predicts a score"),
+        ("haha-rating", {"kind": "threshold", "recipe": "linear"}, "predicts a score"),
+        ("haha-humor", {"kind": "pseudo-label", "recipe": "linear"}, "need unlabelled text"),
+        ("haha-target", {"kind": "adapt", "recipe": {}, "corpus": "positive"}, "no positive class"),
+        ("haha-target", {"kind": "k-fold", "recipe": {"arch": "dual"}}, "needs context"),
+        ("reddit", {"kind": "distil", "teacher": {}, "student": "linear"}, "can be a student"),
+        ("reddit", {"kind": "adapt", "recipe": "linear"}, "wraps a fine-tune one"),
+        ("haha-target", {"kind": "pseudo-label", "recipe": "paper"}, "k-fold outside"),
+        ("haha-target", {"kind": "distil", "teacher": {}, "student": "paper"}, "k-fold outside"),
+        ("reddit", {"kind": "k-fold"}, "'recipe' is missing"),
+        ("reddit", {"kind": "k-fold", "recipe": "fancy"}, "recipe must be an object"),
+        ("reddit", {"kind": "average", "members": ["linear"]}, "two or more"),
+        ("reddit", {"kind": "average", "members": [{}, {"epoks": 1}]}, "members 2: 'epoks'"),
+    ],
+)
+def test_an_impossible_recipe_is_refused_before_any_file_is_read(
+    figlang, tmp_path, task, recipe, message
+):
+    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
+    result = figlang("train", "--task", task, "--recipe", "recipe.json", "--data-dir", ".")
+    assert result.returncode == 2
+    assert message in result.stderr
 
 
 def test_a_bad_training_line_is_found_before_any_work(figlang, tmp_path):

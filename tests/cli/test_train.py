@@ -15,7 +15,18 @@ def trained(encoders, tmp_path_factory):
     """A run from a fresh process, then moved, with its encoder gone."""
     root = tmp_path_factory.mktemp("trained")
     encoder = shutil.copytree(encoders["roberta"], root / "encoder")
-    flags = ["--encoder", encoder, "--train-layers", 1, "--epochs", 6, "--learning-rate", 0.01]
+    flags = [
+        "--encoder",
+        encoder,
+        "--train-layers",
+        1,
+        "--epochs",
+        6,
+        "--learning-rate",
+        0.01,
+        "--precision",
+        "float32",
+    ]
     result = run_figlang("train", "--task", "demo", *flags, cwd=root)
     assert (result.returncode, result.stdout) == (0, "saved_models/demo-single\n"), result.stderr
     shutil.rmtree(encoder)
@@ -28,7 +39,18 @@ def training_of(run):
 
 def test_the_screen_shows_the_plan_and_progress_and_nothing_else(trained):
     headings = {line.split()[0] for line in trained[1].splitlines() if line.strip()}
-    plan = {"Task", "Note", "Model", "Text", "Training", "Device", "Cache", "Folder", "Estimate"}
+    plan = {
+        "Task",
+        "Note",
+        "Model",
+        "Text",
+        "Training",
+        "Device",
+        "Cache",
+        "Stage",
+        "Folder",
+        "Estimate",
+    }
     assert headings == plan | {"Frozen", "Epoch", "Validation:", "Exporting", "Done"}
 
 
@@ -36,7 +58,7 @@ def test_it_learns_and_keeps_the_best_epoch(figlang, trained):
     history = training_of(trained[0])["history"]
     assert history[-1]["train_loss"] < history[0]["train_loss"]
     report = json.loads(figlang("evaluate", trained[0], "--split", "validation", "--json").stdout)
-    best = max(epoch["validation_macro_f1"] for epoch in history)
+    best = max(epoch["validation_score"] for epoch in history)
     assert report["metrics"]["macro_f1"] == pytest.approx(best)
 
 
@@ -49,7 +71,7 @@ def test_a_later_worse_epoch_is_not_the_one_kept(figlang, encoders, tmp_path, mo
         heads.append(loop.model.get_layer("head").kernel.numpy())
         return 1.0, next(scores)
 
-    monkeypatch.setattr(Loop, "_validate", validate)
+    monkeypatch.setattr(Loop, "validate", validate)
     flags = ["--encoder", encoders["bert"], "--train-layers", 0, "--epochs", 3, "--limit", 40]
     assert figlang("train", "--task", "demo", *flags, "--out", "run").returncode == 0
     assert training_of(tmp_path / "run")["best_epoch"] == 2

@@ -7,20 +7,20 @@ from keras_figlang.data.tasks import TASKS
 from keras_figlang.errors import InputError
 
 TARGET = TASKS["demo"].target
-EXAMPLES = [Example("r_1", "a"), Example("r_2", "b")]
+EXAMPLES = [Example(name, "a", label="SARCASM") for name in ("r_1", "r_2")]
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, examples=EXAMPLES):
         (tmp_path / "answer.txt").write_text(text)
-        return read_answers(tmp_path / "answer.txt", examples, TARGET).tolist()
+        return read_answers(tmp_path / "answer.txt", examples, TARGET).argmax(axis=1).tolist()
 
     return read
 
 
 def test_the_shared_tasks_format():
-    assert format_answers(EXAMPLES, np.array([1, 0]), TARGET) == "r_1,SARCASM\nr_2,NOT_SARCASM\n"
+    assert format_answers(EXAMPLES, np.eye(2)[[1, 0]], TARGET) == "r_1,SARCASM\nr_2,NOT_SARCASM\n"
 
 
 @pytest.mark.parametrize(
@@ -54,8 +54,8 @@ def test_a_bad_answer_file_is_explained(read, text, message):
 
 
 def test_awkward_ids_stay_text_and_read_back(read):
-    examples = [Example("=1+1", "a"), Example('a,"b"', "b"), Example(7, "c")]
-    text = format_answers(examples, np.array([1, 0, 1]), TARGET)
+    examples = [Example(name, "a", label="SARCASM") for name in ("=1+1", 'a,"b"', 7)]
+    text = format_answers(examples, np.eye(2)[[1, 0, 1]], TARGET)
     assert text.startswith("'=1+1,")
     assert read(text, examples) == [1, 0, 1]
     assert read(text.replace("'=", "="), examples) == [1, 0, 1]

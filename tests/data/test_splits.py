@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.splits import stratified_sample, threads, validation_rows
+from keras_figlang.data.splits import folds, stratified_sample, threads, validation_rows
 from keras_figlang.errors import InputError
 
 SORTED_BY_LABEL = [Example(n, f"reply {n}", (f"post {n}",), "ab"[n >= 150]) for n in range(200)]
@@ -66,3 +66,18 @@ def test_a_sample_keeps_the_labels_shares():
     assert Counter(example.label for example in sample) == {"a": 30, "b": 10}
     assert sample != stratified_sample(SORTED_BY_LABEL, 40, seed=1)
     assert stratified_sample(SORTED_BY_LABEL, 999, seed=0) == SORTED_BY_LABEL
+
+
+def test_folds_keep_threads_whole_and_labels_even():
+    twice = SORTED_BY_LABEL * 2
+    fold_of = folds(twice, 5, seed=0)
+    assert (fold_of[:200] == fold_of[200:]).all()
+    counts = Counter(zip(fold_of.tolist(), (row.label for row in twice), strict=True))
+    assert counts == {(fold, label): n for fold in range(5) for label, n in [("a", 60), ("b", 20)]}
+
+
+@pytest.mark.parametrize("label", [lambda n: n / 7, lambda n: frozenset({"ab"[n % 2], f"{n % 5}"})])
+def test_a_tenth_is_held_out_of_scores_and_label_sets(label):
+    assert (
+        len(validation_rows([Example(n, f"{n}", (), label(n)) for n in range(200)], seed=0)) == 20
+    )

@@ -1,8 +1,5 @@
 """What must hold for every architecture."""
 
-import json
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,18 +11,20 @@ from keras_figlang.data.tasks import TASKS
 from keras_figlang.neural import fitting
 from keras_figlang.neural.architectures import ARCHITECTURES
 from keras_figlang.neural.batches import model_inputs
-from keras_figlang.neural.devices import Devices
+from keras_figlang.neural.devices import Devices, computing_in
 from keras_figlang.neural.feed import Feed
 from keras_figlang.neural.network import Network
-from keras_figlang.neural.predictor import NeuralPredictor
+from keras_figlang.neural.objectives import Objective
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.steps import Steps
 from keras_figlang.neural.trunk_states import TrunkStates
+from keras_figlang.recipes.exporting import export
 from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
+from tests.support.saved_models import serve
 
 DEMO = TASKS["demo"]
 AWKWARD = [
@@ -45,19 +44,6 @@ CASES = [
     ("dual", "bert", "default", 1),
     ("dual", "roberta", "paper", "all"),
 ]
-SERVE = """
-import json, sys
-sys.modules["keras_figlang"] = sys.modules["keras_hub"] = None
-import tensorflow as tf, tensorflow_text
-request = json.load(sys.stdin)
-serve = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
-def answer(response, context):
-    result = serve(response=response, context=context)
-    return result["probabilities"].numpy().tolist(), result["label"].numpy().astype(str).tolist()
-response, context = tf.constant(request["response"]), tf.constant(request["context"])
-batches = [(response, context), (response[2:3], context[2:3, :0]), (response[:0], context[:0])]
-print(json.dumps([answer(*batch) for batch in batches]))
-"""
 
 
 @dataclass
@@ -128,6 +114,24 @@ def test_every_trainable_weight_gets_a_gradient(trained):
         assert np.abs(tf.convert_to_tensor(gradient)).max() > 1e-7, weight.path
 
 
+def test_bfloat16_gives_the_gradients_of_float32(trained):
+    with computing_in("mixed_bfloat16"):
+        narrow = Network(trained.network.settings).whole
+    narrow.set_weights(trained.network.whole.get_weights())
+    # Many like rows, whose sum would stall if it were kept in bfloat16.
+    inputs = model_inputs(trained.preprocessor.rows([Example(0, "a b c", ("d",))]) * 1000)
+
+    def gradient_sizes(model):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(inputs)[:, 1])
+        gradients = map(tf.convert_to_tensor, tape.gradient(loss, model.trainable_weights))
+        return [np.linalg.norm(gradient) for gradient in gradients]
+
+    np.testing.assert_allclose(
+        gradient_sizes(narrow), gradient_sizes(trained.network.whole), rtol=0.15
+    )
+
+
 def test_training_changes_the_chosen_layers_and_no_others(trained):
     fresh = Network(trained.network.settings)
     fresh.load_pretrained(Pretrained(trained.recipe.encoder))
@@ -178,24 +182,15 @@ def test_cached_and_uncached_trunks_agree(trained):
 
 def test_trained_reloaded_and_exported_models_agree(trained, tmp_path):
     expected = tf.nn.softmax(trained.logits(AWKWARD)).numpy()
-    reloaded = NeuralPredictor.load(DEMO.target, trained.stage)
+    reloaded = trained.recipe.load(DEMO.target, trained.stage)
     np.testing.assert_allclose(reloaded.predict(AWKWARD), expected, atol=1e-5)
 
-    reloaded.export(tmp_path / "export")
-    context = [["", *row.context, *[""] * (200 - len(row.context))] for row in AWKWARD]
-    request = json.dumps({"response": [row.response for row in AWKWARD], "context": context})
-    served = subprocess.run(
-        [sys.executable, "-c", SERVE, tmp_path / "export"],
-        input=request,
-        capture_output=True,
-        text=True,
-    )
-    assert served.returncode == 0, served.stderr
-    (probabilities, labels), (without_turns, _), no_rows = json.loads(served.stdout)
-    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
-    np.testing.assert_allclose(without_turns, expected[2:3], atol=1e-5)
-    assert labels == [DEMO.target.names[index] for index in expected.argmax(axis=1)]
-    assert no_rows == [[], []]
+    export(reloaded, tmp_path / "export")
+    served, without_turns, no_rows = serve(tmp_path / "export", AWKWARD, AWKWARD[2:3], [])
+    np.testing.assert_allclose(served["probabilities"], expected, atol=1e-5)
+    np.testing.assert_allclose(without_turns["probabilities"], expected[2:3], atol=1e-5)
+    assert served["label"] == [DEMO.target.names[index] for index in expected.argmax(axis=1)]
+    assert no_rows == {"probabilities": [], "label": []}
 
     stored = tf.train.list_variables(str(tmp_path / "export/variables/variables"))
     assert sum(np.prod(shape) for _, shape in stored) < 1.05 * trained.network.whole.count_params()
@@ -206,11 +201,12 @@ def test_the_training_step_compiles_with_xla_in_bfloat16_at_fixed_shapes(trained
     with devices.building():
         network = Network(trained.network.settings, static_shapes=True)
     network.load_pretrained(Pretrained(trained.recipe.encoder))
-    steps = Steps(
-        network.whole, [1.0] * len(network.whole.trainable_weights), devices, accumulate=2
-    )
+    objective, factors = Objective(DEMO.target, 2), [1.0] * len(network.whole.trainable_weights)
+    steps = Steps(network.whole, objective.loss, factors, devices, accumulate=2)
     rows, batches = trained.preprocessor.rows(AWKWARD), [np.arange(4), np.arange(4, 6)]
-    dataset = Feed(size=4, length=48).dataset(rows, np.arange(6, dtype=np.int32) % 2, batches)
+    dataset = Feed(size=4, length=48).dataset(
+        rows, objective.wanted(DEMO.read("test")[:6]), batches
+    )
     for spec in tf.nest.flatten(dataset.element_spec):
         assert spec.shape.is_fully_defined() and spec.dtype != tf.string
     fed = steps.distribute(dataset)

@@ -114,8 +114,20 @@ def test_two_workers_resume_with_dropout_and_every_layer_trained(encoders, tmp_p
         assert ("Resuming at step 3" in workers[1].stderr) == resumed
 
 
+def test_two_workers_share_an_adapted_encoder_and_a_teachers_outputs(encoders, tmp_path):
+    student = {"kind": "adapt", "recipe": {"train_layers": 1, "epochs": 1}, "epochs": 1}
+    recipe = tmp_path / "recipe.json"
+    recipe.write_text(json.dumps({"kind": "distil", "teacher": "linear", "student": student}))
+    flags = ["--encoder", encoders["roberta"], "--limit", 20, "--recipe", recipe]
+    arguments = ["train", "--task", "demo", *flags]
+    # Each stage begins by checking that the workers' weights and labels agree.
+    workers = run_cluster(tmp_path, (arguments, ""), (arguments, ""))
+    assert [worker.returncode for worker in workers] == [0, 0], workers
+    assert not list((tmp_path / "1").iterdir())
+
+
 def test_a_worker_with_other_settings_stops_the_cluster(command, tmp_path):
-    chief, other = run_cluster(tmp_path, (command, ""), ([*command, "--seed", 1], ""))
+    chief, other = run_cluster(tmp_path, (command, ""), ([*command, "--accumulate", 3], ""))
     assert other.returncode == 2, other.stderr
     assert "differ from the chief's" in other.stderr
     assert chief.returncode == 1, chief.stderr
@@ -171,4 +183,5 @@ def test_a_cpu_trains_in_bfloat16_only_where_it_is_faster(
     (tmp_path / "cpuinfo").write_text(f"flags : {flags}\n")
     monkeypatch.setattr(devices_module, "_CPU_INFO", tmp_path / "cpuinfo")
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)
-    assert open_devices.__wrapped__(Execution("cpu", precision=asked)).precision == expected
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    assert open_devices.__wrapped__(Execution(precision=asked)).precision == expected

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.faults import at_call
 from tests.support.files import weights_of
-from tests.support.processes import run_figlang
+from tests.support.processes import finish, run_figlang, start_figlang
 
 STEPS_PER_EPOCH = 9
 
@@ -33,12 +33,14 @@ def command(encoders):
 
 @pytest.fixture(scope="module")
 def unbroken(command, tmp_path_factory):
+    """Two runs at once on one cold cache."""
     root = tmp_path_factory.mktemp("unbroken")
-    result = run_figlang(
-        *command, "--out", root / "run", env=os.environ | {"FIGLANG_CACHE_DIR": str(root)}
-    )
-    assert result.returncode == 0, result.stderr
-    return weights_of(root / "run")
+    shared = {"env": os.environ | {"FIGLANG_CACHE_DIR": str(root)}}
+    for process in [start_figlang(*command, "--out", root / name, **shared) for name in "ab"]:
+        result = finish(process)
+        assert result.returncode == 0, result.stderr
+    np.testing.assert_equal(weights_of(root / "a"), weights_of(root / "b"))
+    return weights_of(root / "a")
 
 
 @pytest.fixture(autouse=True)
@@ -124,10 +126,13 @@ def test_signals_a_nan_and_a_full_disk_each_leave_a_good_checkpoint(
     assert "step 13 of" in assert_finishes(figlang, command, unbroken, run).stderr
 
 
-def test_a_cache_that_is_too_small_only_slows_a_run(
-    figlang, command, unbroken, tmp_path, monkeypatch
-):
+def test_a_cache_that_is_too_small_only_slows_a_run(figlang, command, tmp_path, monkeypatch):
+    # Other batch neighbours round otherwise, which only float32 keeps small.
+    command = [*command, "--precision", "float32", "--epochs", 1]
+    assert figlang(*command, "--out", "roomy").returncode == 0
+    assert figlang("cache", "clear").returncode == 0
     monkeypatch.setenv("FIGLANG_CACHE_GB", "0.00002")
-    result = assert_finishes(figlang, command, unbroken, tmp_path / "run", tolerance=1e-4)
+    expected = weights_of(tmp_path / "roomy")
+    result = assert_finishes(figlang, command, expected, tmp_path / "run", tolerance=1e-4)
     assert "is full" in result.stderr
     assert 0 < sum(path.stat().st_size for path in tmp_path.glob("cache/states/*/*")) <= 20_000

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural.curriculum import Curriculum
+from keras_figlang.neural.curriculum import LabelledRows
 from keras_figlang.neural.network import Network
 from keras_figlang.neural.optimizer import Adam, rate_share
 from keras_figlang.neural.preprocessing import Preprocessor, Tokens
@@ -37,7 +37,7 @@ def test_each_epoch_hides_the_context_of_other_rows(encoders):
     preprocessor = Preprocessor(
         Pretrained(str(encoders["bert"])).vocabulary, recipe.text, ["conversation"]
     )
-    curriculum = Curriculum(
+    curriculum = LabelledRows(
         recipe, TrainingData(DEMO.target, examples, examples[:9], 0), preprocessor
     )
 

@@ -1,9 +1,5 @@
 """Real weights and real tweets against `transformers`. Run with `make parity`."""
 
-import csv
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -11,6 +7,7 @@ from keras_figlang.data.cleaning import RULES, cleaner
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.neural.batches import model_inputs
+from keras_figlang.neural.masked_words import MaskedNetwork, MaskedRows
 from keras_figlang.neural.network import Network
 from keras_figlang.neural.preprocessing import Preprocessor
 from keras_figlang.neural.pretrained import Pretrained
@@ -35,9 +32,7 @@ PAIRS = [
 
 @pytest.fixture(scope="module")
 def tweets():
-    folder = os.environ.get("FIGLANG_DATA_DIR", ".")
-    with Path(folder, "haha2021/haha_2021_dev_gold.csv").open(newline="", encoding="utf-8") as file:
-        spanish = [row["text"] for row in csv.DictReader(file)]
+    spanish = [row.response for row in TASKS["haha-humor"].read("dev")]
     return {"English": [row.response for row in TASKS["twitter"].read("train")], "Spanish": spanish}
 
 
@@ -82,3 +77,20 @@ def test_hidden_states(name):
     difference = np.abs(states - expected)[batch.attention_mask.numpy() == 1].max()
     print(f"{name}: states differ by at most {difference:.1e}")
     assert difference < 1e-3
+
+
+@pytest.mark.parametrize("name", [name for name in ENCODERS if "-base" in name])
+def test_masked_word_loss(name):
+    import torch
+    from transformers import AutoModelForMaskedLM
+
+    recipe, pretrained = FineTune(encoder=name, turns=0), Pretrained(name)
+    network = MaskedNetwork(recipe.network(pretrained.config, TASKS["demo"].target))
+    network.load_pretrained(pretrained)
+    (row,) = MaskedRows(recipe, [], PAIRS[:1], pretrained, 0).validation_rows
+    ids, answers = row["conversation"].ids, np.where(row["answers"].roles, row["answers"].ids, -100)
+    with torch.no_grad():
+        expected = AutoModelForMaskedLM.from_pretrained(name)(
+            torch.tensor(ids[None]).long(), labels=torch.tensor(answers[None]).long()
+        ).loss.item()
+    assert network.model(model_inputs([row])).numpy().item() == pytest.approx(expected, abs=1e-3)

@@ -39,3 +39,45 @@ def test_layers_that_are_asked_for_are_never_cut(encoders, flags, kept, trained)
     encoder = Pretrained(str(encoders["bert"])).config.model_copy(update={"layers": 12})
     network = choose_recipe("default", "reddit", flags).network(encoder, TASKS["reddit"].target)
     assert (network.encoder.layers, network.train_layers) == (kept, trained)
+
+
+def kinds(recipe):
+    return " ".join(part.kind for part in recipe.walk())
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("haha-humor", "k-fold distil adapt fine-tune adapt fine-tune"),
+        ("haha-rating", "k-fold average adapt fine-tune xgboost lightgbm"),
+        ("haha-mechanism", "k-fold pseudo-label adapt fine-tune"),
+        ("haha-target", "k-fold pseudo-label fine-tune"),
+    ],
+)
+def test_the_humour_papers_systems_and_their_files(tmp_path, task, expected):
+    recipe = choose_recipe("paper", task, {})
+    assert kinds(recipe) == expected
+    (tmp_path / "mine.json").write_text(recipe.model_dump_json())
+    assert choose_recipe(str(tmp_path / "mine.json"), task, {}) == recipe
+
+
+def test_flags_reach_every_model_of_a_nested_recipe():
+    flags = {"encoder": "mine", "epochs": "1", "learning_rate": "0.1", "folds": 2}
+    recipe = choose_recipe("paper", "haha-humor", flags)
+    assert recipe.folds == 2
+    for adapted in recipe.recipe.parts:
+        assert (adapted.epochs, adapted.learning_rate) == (1, 5e-5)
+        assert (adapted.recipe.encoder, adapted.recipe.learning_rate) == ("mine", 0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "folds", "expected"),
+    [
+        ("default", "reddit", 3, "k-fold fine-tune"),
+        ("default", "reddit", 1, "fine-tune"),
+        ("default", "haha-target", 3, "threshold k-fold average fine-tune linear"),
+        ("paper", "haha-target", 1, "pseudo-label fine-tune"),
+    ],
+)
+def test_folds_are_added_and_taken_away(name, task, folds, expected):
+    assert kinds(choose_recipe(name, task, {"folds": folds})) == expected

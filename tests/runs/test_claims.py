@@ -61,3 +61,11 @@ def test_a_default_name_taken_during_planning_is_passed_over(figlang, linear_run
     figlang(*LINEAR, "--seed", 1)
     with claim.hold() as held:
         assert held.folder.name == "demo-linear-2"
+
+
+def test_a_nested_setting_that_differs_is_named(figlang):
+    assert figlang(*LINEAR, "--folds", 2, "--out", "run").returncode == 0
+    assert "already trained" in figlang(*LINEAR, "--folds", 2, "--out", "run").stderr
+    refused = figlang(*LINEAR, "--folds", 2, "--turns", 1, "--out", "run")
+    assert "recipe.turns: 2 there, 1 here" in refused.stderr
+    assert "kind: k-fold there, linear here" in figlang(*LINEAR, "--out", "run").stderr

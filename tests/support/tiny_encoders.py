@@ -39,7 +39,7 @@ def write_encoder(folder, family, seed=0, dropout=0.1):
 
 def _build_tokenizer(family):
     texts = [row.response for row in TASKS["demo"].read("train")] + ["aaaaaaa !!!!! niño café"] * 20
-    special = ["<s>", "<pad>", "</s>", "<unk>"]
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     if family == "roberta":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -53,7 +53,7 @@ def _build_tokenizer(family):
     words = [word for word, _ in counts.most_common(200)]
     if family == "bert":
         # [PAD] is not first, as in BETO.
-        tokens = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", *words, *characters]
+        tokens = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", "[MASK]", *words, *characters]
         tokens += [f"##{character}" for character in characters]
         tokenizer = Tokenizer(models.WordPiece({token: n for n, token in enumerate(tokens)}))
         tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
@@ -95,4 +95,16 @@ def _weights(config, seed):
             add(f"{layer}.{name}.bias", shape[0])
         add_norm(f"{layer}.attention.output")
         add_norm(f"{layer}.output")
-    return weights
+    scope, dense, norm = (
+        ("cls.predictions", "transform.dense", "transform.LayerNorm")
+        if prefix == "bert"
+        else ("lm_head", "dense", "layer_norm")
+    )
+    head = {
+        f"{dense}.weight": random.normal(0, 0.2, (WIDTH, WIDTH)),
+        f"{dense}.bias": np.zeros(WIDTH),
+        f"{norm}.{scale}": np.ones(WIDTH),
+        f"{norm}.{shift}": np.zeros(WIDTH),
+        "bias": np.zeros(config["vocab_size"]),
+    }
+    return weights | {f"{scope}.{name}": array.astype(np.float32) for name, array in head.items()}

@@ -1,0 +1,54 @@
+"""What the recipes on counted terms have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from keras_figlang.classical.features import fit_terms, save_terms
+from keras_figlang.data.cleaning import RULES, Cleaning
+from keras_figlang.data.targets import Target
+from keras_figlang.data.terms import BLOCKS, Terms
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import CountOrAll, PlannedStage, Recipe, Strength, TrainingData
+from keras_figlang.runs.stage import Stage
+
+_CHARACTERS_A_SECOND = 150_000
+
+
+class TermRecipe(Recipe, frozen=True):
+    turns: CountOrAll = 0
+    cleaning: Cleaning = "social"
+    class_weighting: Strength = 0.0
+
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        characters = sum(len(row.response) + len("".join(row.context)) for row in data.train)
+        details = {
+            "Model": self._description,
+            "Text": f"context turns: {self.turns}; cleaning: {self.cleaning}",
+        }
+        seconds = self._cost(data.target) * characters / _CHARACTERS_A_SECOND
+        return [PlannedStage(self._description, len(data.train), seconds, details)]
+
+    def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
+        if stage.finished or not execution.is_chief:
+            return
+        terms = fit_terms(Terms(self.turns, RULES[self.cleaning], {}), data.train, self._blocks)
+        save_terms(stage.folder, terms)
+        manifest = self._fit(terms, data, stage)
+        stage.finish({"features": sum(map(len, terms.weights.values()))} | manifest)
+
+    def _cost(self, target: Target) -> float:
+        """Roughly, as a multiple of the time that it takes to count the terms."""
+        return 1.0
+
+    @property
+    def _blocks(self) -> Iterable[str]:
+        return BLOCKS
+
+    @property
+    @abstractmethod
+    def _description(self) -> str: ...
+
+    @abstractmethod
+    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> dict[str, Any]:
+        """Write the model, and return what the stage's manifest records."""

@@ -1,0 +1,171 @@
+"""Boosted trees on words: XGBoost and LightGBM, stored in their own text formats."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from keras_figlang.classical.features import load_terms, term_matrix
+from keras_figlang.classical.recipe import TermRecipe
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Classes, Target
+from keras_figlang.data.terms import BLOCKS, Terms
+from keras_figlang.runs.arrays import open_arrays, write_arrays
+from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.predictor import Predictor, SeparateMember
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
+
+# Boosting stops after this many rounds without a gain on the validation rows.
+_PATIENCE = 30
+Features = Literal["counts", "tf-idf"]
+
+
+class Rows(NamedTuple):
+    matrix: Any
+    labels: np.ndarray
+    weights: np.ndarray
+
+
+class Trees(TermRecipe, frozen=True):
+    """Classes and a score take one booster. A label set takes one for each label."""
+
+    features: Features
+    rounds: PositiveInt = 500
+    depth: PositiveInt = 6
+    shrinkage: PositiveFloat = 0.05
+
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        stage.manifest()
+        with open_arrays(stage.folder / WEIGHTS_FILE) as arrays:
+            boosters = [self._parse(arrays[name].tobytes()) for name in arrays]
+        return Predictor.of(target, TreeModel(self, load_terms(stage.folder), boosters))
+
+    def matrix(self, terms: Terms, examples: Sequence[Example]) -> Any:
+        return term_matrix(terms, examples, counts=self.features == "counts")
+
+    @abstractmethod
+    def run(self, booster: Any, matrix: Any) -> np.ndarray: ...
+
+    def _cost(self, target: Target) -> float:
+        return 1 + target.outputs * self.rounds / 500
+
+    @property
+    def _blocks(self) -> Iterable[str]:
+        return [name for name, block in BLOCKS.items() if block.unit == "word"]
+
+    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> dict[str, Any]:
+        problems = (self._problems(terms, rows, data) for rows in (data.train, data.validation))
+        stored = [
+            self._boost(fitted, watched, data) for fitted, watched in zip(*problems, strict=True)
+        ]
+        # As bytes in an archive, for its checksums: both parsers may abort on a damaged model.
+        arrays = ((f"booster-{n}", np.frombuffer(text, np.uint8)) for n, text in enumerate(stored))
+        write_arrays(stage.folder / WEIGHTS_FILE, arrays)
+        return {}
+
+    def _problems(self, terms: Terms, rows: Sequence[Example], data: TrainingData) -> list[Rows]:
+        matrix, gold = self.matrix(terms, rows), data.target.encode(rows)
+        weights = data.target.loss_weights(gold, self.class_weighting)
+        if isinstance(data.target, Classes):
+            return [Rows(matrix, gold.argmax(axis=1), weights[:, 0])]
+        return [Rows(matrix, *column) for column in zip(gold.T, weights.T, strict=True)]
+
+    @abstractmethod
+    def _boost(self, train: Rows, validation: Rows, data: TrainingData) -> bytes: ...
+
+    @abstractmethod
+    def _parse(self, stored: bytes) -> Any: ...
+
+
+class XGBoost(Trees, frozen=True):
+    kind: Literal["xgboost"] = "xgboost"
+    features: Features = "counts"
+
+    def run(self, booster: Any, matrix: Any) -> np.ndarray:
+        return booster.inplace_predict(matrix)
+
+    @property
+    def _description(self) -> str:
+        return f"XGBoost on word {self.features}"
+
+    def _boost(self, train: Rows, validation: Rows, data: TrainingData) -> bytes:
+        import xgboost  # Slow to import.
+
+        objectives: dict[str, dict[str, Any]] = {
+            "classes": {"objective": "multi:softprob", "num_class": data.target.outputs},
+            "label-set": {"objective": "binary:logistic", "base_score": 0.5},
+            "score": {"objective": "reg:squarederror"},
+        }
+        settings = {"max_depth": self.depth, "eta": self.shrinkage, "colsample_bytree": 0.5}
+        fitted, watched = (
+            xgboost.DMatrix(rows.matrix, rows.labels, weight=rows.weights)
+            for rows in (train, validation)
+        )
+        booster = xgboost.train(
+            objectives[data.target.kind] | settings | {"seed": data.seed},
+            fitted,
+            self.rounds,
+            evals=[(watched, "validation")],
+            early_stopping_rounds=_PATIENCE,
+            verbose_eval=False,
+        )
+        return bytes(booster[: booster.best_iteration + 1].save_raw("json"))
+
+    def _parse(self, stored: bytes) -> Any:
+        import xgboost  # Slow to import.
+
+        return xgboost.Booster(model_file=bytearray(stored))
+
+
+class LightGBM(Trees, frozen=True):
+    kind: Literal["lightgbm"] = "lightgbm"
+    features: Features = "tf-idf"
+
+    def run(self, booster: Any, matrix: Any) -> np.ndarray:
+        return booster.predict(matrix)
+
+    @property
+    def _description(self) -> str:
+        return f"LightGBM on word {self.features}"
+
+    def _boost(self, train: Rows, validation: Rows, data: TrainingData) -> bytes:
+        import lightgbm  # Slow to import.
+
+        objectives: dict[str, dict[str, Any]] = {
+            "classes": {"objective": "multiclass", "num_class": data.target.outputs},
+            "label-set": {"objective": "binary"},
+            "score": {"objective": "regression"},
+        }
+        settings = {"max_depth": self.depth, "eta": self.shrinkage, "feature_fraction": 0.5}
+        repeatable = {"seed": data.seed % 2**31, "deterministic": True, "force_col_wise": True}
+        fitted, watched = (
+            lightgbm.Dataset(rows.matrix, rows.labels.copy(), weight=rows.weights.copy())
+            for rows in (train, validation)
+        )
+        booster = lightgbm.train(
+            objectives[data.target.kind] | settings | repeatable | {"verbosity": -1},
+            fitted,
+            self.rounds,
+            valid_sets=[watched],
+            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        )
+        return booster.model_to_string().encode()
+
+    def _parse(self, stored: bytes) -> Any:
+        import lightgbm  # Slow to import.
+
+        return lightgbm.Booster(model_str=stored.decode())
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel(SeparateMember):
+    recipe: Trees
+    terms: Terms
+    boosters: list[Any]
+
+    def predict(self, examples: Sequence[Example]) -> np.ndarray:
+        matrix = self.recipe.matrix(self.terms, examples)
+        return np.column_stack([self.recipe.run(booster, matrix) for booster in self.boosters])

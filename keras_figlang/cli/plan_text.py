@@ -1,0 +1,45 @@
+"""The plan as `figlang train` prints it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from keras_figlang.data.task import Task
+from keras_figlang.runs.interfaces import PlannedStage, TrainingData
+
+
+def format_plan(task: Task, data: TrainingData, plan: Sequence[PlannedStage], folder: Path) -> str:
+    stages = _each_once(plan)
+    rows = f"{len(data.train):,} training rows, {len(data.validation):,} validation rows"
+    if data.unlabelled:
+        rows += f", {len(data.unlabelled):,} unlabelled"
+    lines = [("Task", f"{task.name}: {rows}")]
+    if task.caveat:
+        lines.append(("Note", task.caveat))
+    lines += max((stage.details for stage in stages), key=len).items()
+    if len(stages) > 1 or stages[0].path:
+        width = max(len("/".join(stage.path)) for stage in stages)
+        for number, stage in enumerate(stages, start=1):
+            work = f"{stage.work}: {stage.rows:,} rows, {format_duration(stage.seconds)}"
+            lines.append((f"Stage {number}", f"{'/'.join(stage.path):<{width}}  {work}".strip()))
+    total = format_duration(sum(stage.seconds for stage in stages))
+    lines += [("Folder", str(folder)), ("Estimate", f"about {total} from a cold start")]
+    return "\n".join(f"{heading:<9} {text}" for heading, text in lines)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 2):.0f} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:.1f} hours"
+
+
+def _each_once(plan: Sequence[PlannedStage]) -> list[PlannedStage]:
+    """Shared work stands where it is first needed."""
+    stages: dict[str | int, PlannedStage] = {}
+    for number, stage in enumerate(plan):
+        key = stage.shared_key or number
+        first = stages.setdefault(key, stage)
+        if rows := first.shared_rows | stage.shared_rows:
+            seconds = first.seconds / first.rows * len(rows)
+            stages[key] = replace(first, rows=len(rows), seconds=seconds, shared_rows=rows)
+    return list(stages.values())

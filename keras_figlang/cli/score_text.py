@@ -1,0 +1,53 @@
+"""Scores as `figlang evaluate` prints them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras_figlang.data.metrics import NAMES, Scores, format_metric
+from keras_figlang.data.targets import LabelSet, Target
+
+
+def format_scores(scores: Scores, target: Target, paper: dict[str, Any] | None) -> str:
+    shown = [name for name in scores.metrics if name.startswith("macro_") or name == target.metric]
+    if isinstance(target, LabelSet):
+        shown.append("micro_f1")
+    lines = [""]
+    for name in shown:
+        low, high = (format_metric(name, end) for end in scores.intervals[name])
+        heading = NAMES[name][0].upper() + NAMES[name][1:]
+        lines.append(_line(heading, name, scores.metrics[name], f"95% interval {low} to {high}"))
+    baseline = scores.constant_baseline[target.metric]
+    lines.append(_line("Constant baseline", target.metric, baseline, NAMES[target.metric]))
+    if paper:
+        (name,) = NAMES.keys() & paper
+        lines.append(_line("Paper", name, paper[name], f"test {NAMES[name]}, {paper['model']}"))
+    labels = list(scores.by_label or ())
+    if scores.by_label and (len(labels) > 2 or not scores.confusion):
+        rows = [
+            [
+                name,
+                row["rows"],
+                *(format_metric("f1", row[part]) for part in ("precision", "recall", "f1")),
+            ]
+            for name, row in scores.by_label.items()
+        ]
+        lines += ["", *_table([["", "Rows", "Precision", "Recall", "F1"], *rows])]
+    if scores.confusion:
+        columns = labels if len(labels) == 2 else [name[:5] for name in labels]
+        rows = [[name, *counts] for name, counts in zip(labels, scores.confusion, strict=True)]
+        lines += ["", "Confusion matrix (rows: gold, columns: predicted)"]
+        lines += _table([["", *columns], *rows])
+    return "\n".join(lines)
+
+
+def _line(heading: str, metric: str, value: float, remark: str) -> str:
+    return f"{heading:<19}{format_metric(metric, value):>6}   {remark}"
+
+
+def _table(rows: Sequence[Sequence[Any]]) -> list[str]:
+    first, *widths = (max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True))
+    return [
+        f"{name:<{first}}"
+        + "".join(f"{cell:>{width + 2}}" for cell, width in zip(cells, widths, strict=True))
+        for name, *cells in rows
+    ]

@@ -1,0 +1,66 @@
+"""Networks in a run's files. An ensemble stores each trunk and vocabulary once."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from keras_figlang.neural.network import Network
+from keras_figlang.neural.settings import TextSettings
+from keras_figlang.neural.stored import BASE_PREFIX, StoredNetwork
+from keras_figlang.neural.vocabulary import Vocabulary
+from keras_figlang.neural.weights import load_weights, save_weights, weights_digest
+from keras_figlang.runs.atomic import atomic_folder, write_text
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage, damaged, read_json
+
+_VOCABULARY_FILE = "vocabulary.json"
+
+
+def save_network(
+    stage: Stage,
+    network: Network,
+    vocabulary: Vocabulary,
+    text: TextSettings,
+    record: dict[str, Any],
+) -> None:
+    """Finish the stage with all that `StoredNetwork` needs."""
+    manifest = record | {"network": network.settings.model_dump(), "text": text.model_dump()}
+    if stage.path:
+        manifest["base"] = _save_base(stage.root.folder, network, vocabulary.model_dump_json())
+        save_weights(stage.folder / WEIGHTS_FILE, network.top.weights)
+    else:
+        write_text(stage.folder / _VOCABULARY_FILE, vocabulary.model_dump_json())
+        save_weights(stage.folder / WEIGHTS_FILE, network.whole.weights)
+    stage.finish(manifest)
+
+
+def load_networks(members: Sequence[StoredNetwork]) -> list[Network]:
+    """Members that have one base, built on one trunk."""
+    networks: list[Network] = []
+    for member in members:
+        network = Network(member.settings, trunk_of=networks[0] if networks else None)
+        if network.trunk and not networks:
+            load_weights(member.base / WEIGHTS_FILE, network.trunk.weights)
+        load_weights(member.folder / WEIGHTS_FILE, network.top.weights)
+        networks.append(network)
+    return networks
+
+
+def load_vocabulary(base: Path) -> Vocabulary:
+    try:
+        return Vocabulary.model_validate(read_json(base / _VOCABULARY_FILE))
+    except ValidationError as error:
+        raise damaged(base / _VOCABULARY_FILE) from error
+
+
+def _save_base(parent: Path, network: Network, vocabulary: str) -> str:
+    trunk = network.trunk.weights if network.trunk else []
+    digest = hashlib.sha256((weights_digest(trunk, network.settings) + vocabulary).encode())
+    base = parent / f"{BASE_PREFIX}{digest.hexdigest()[:16]}"
+    if not base.exists():
+        with atomic_folder(base) as partial:
+            write_text(partial / _VOCABULARY_FILE, vocabulary)
+            save_weights(partial / WEIGHTS_FILE, trunk)
+    return base.name

@@ -1,0 +1,90 @@
+"""A linear model on TF-IDF in TensorFlow ops, term for term as scikit-learn counts them."""
+
+from typing import Protocol
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text as text
+
+from keras_figlang.data.targets import Target
+from keras_figlang.data.terms import BLOCKS, Block, Terms
+from keras_figlang.neural.objectives import activate
+from keras_figlang.neural.preprocessing import apply_rules, keep_last, valid_text
+
+# Python's \w+|[^\w\s], on cleaned text.
+_WORD = r"[\pL\pN_]+|[^\pL\pN_ ]"
+
+
+class LinearWeights(Protocol):
+    @property
+    def terms(self) -> Terms: ...
+    @property
+    def kernel(self) -> np.ndarray: ...
+    @property
+    def bias(self) -> np.ndarray: ...
+
+
+class TermGraph(tf.Module):
+    def __init__(self, model: LinearWeights, target: Target) -> None:
+        super().__init__()
+        terms = model.terms
+        # In a closure, so that export does not try to track plain settings.
+        self._settings = lambda: (terms, target)
+        ends = np.cumsum([len(weights) for weights in terms.weights.values()])
+        self._blocks = [
+            _Columns(BLOCKS[name], weights, kernel)
+            for (name, weights), kernel in zip(
+                terms.weights.items(), np.split(model.kernel, ends[:-1]), strict=True
+            )
+        ]
+        self._bias = tf.constant(model.bias, tf.float32)
+
+    def __call__(self, response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        terms, target = self._settings()
+        turns = apply_rules(valid_text(context), terms.rules)
+        turns = tf.ragged.boolean_mask(turns, turns != "")
+        if terms.turns != "all":
+            turns = keep_last(turns, terms.turns)
+        texts = {
+            "response": apply_rules(valid_text(response), terms.rules),
+            "context": tf.strings.reduce_join(turns[:, ::-1], axis=1, separator=" "),
+        }
+        logits = [block(tf.strings.lower(texts[block.text], "utf-8")) for block in self._blocks]
+        return activate(target, tf.add_n(logits) + self._bias)
+
+
+class _Columns(tf.Module):
+    """One block's part of the logits."""
+
+    def __init__(self, block: Block, weights: dict[str, float], kernel: np.ndarray) -> None:
+        super().__init__()
+        self.text, self._unit, (self._shortest, self._longest) = block
+        self._size = len(weights)
+        numbers = tf.range(self._size, dtype=tf.int64)
+        self._columns = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(tf.constant(list(weights)), numbers), -1
+        )
+        self._rarity = tf.constant(list(weights.values()), tf.float32)
+        self._kernel = tf.Variable(kernel.astype(np.float32), trainable=False)
+
+    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
+        terms = self._terms(texts)
+        columns = self._columns.lookup(terms.values)
+        cells = tf.boolean_mask(terms.value_rowids() * self._size + columns, columns >= 0)
+        cells, _, counts = tf.unique_with_counts(cells)
+        rows, columns = cells // self._size, cells % self._size
+        values = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tf.gather(self._rarity, columns)
+
+        def by_row(addends: tf.Tensor) -> tf.Tensor:
+            return tf.math.unsorted_segment_sum(addends, rows, tf.size(texts))
+
+        sums = by_row(values[:, None] * tf.gather(self._kernel, columns))
+        return tf.math.divide_no_nan(sums, tf.sqrt(by_row(values**2))[:, None])
+
+    def _terms(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        lengths = list(range(self._shortest, self._longest + 1))
+        if self._unit == "word":
+            return tf.strings.ngrams(text.regex_split(texts, _WORD + "| ", _WORD), lengths, " ")
+        words = tf.strings.split(texts)
+        characters = tf.strings.unicode_split(" " + words.values + " ", "UTF-8")
+        return words.with_values(tf.strings.ngrams(characters, lengths, "")).merge_dims(1, 2)

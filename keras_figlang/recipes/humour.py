@@ -1,0 +1,59 @@
+"""The named recipes for the humour tasks."""
+
+from keras_figlang.runs.interfaces import Fields
+
+_TWEETS: Fields = {"turns": 0, "cleaning": "none"}
+_NEURAL: dict[str, Fields] = {
+    "haha-humor": {"epochs": 2, "batch_size": 32},
+    "haha-rating": {"epochs": 2, "batch_size": 32},
+    "haha-mechanism": {"train_layers": 6, "epochs": 4, "class_weighting": 0.5},
+    "haha-target": {"train_layers": 6, "epochs": 4, "class_weighting": 0.5},
+}
+_LINEAR: dict[str, Fields] = {
+    "haha-humor": {"inverse_regularisation": 3.0},
+    "haha-rating": {"inverse_regularisation": 0.1},
+    "haha-mechanism": {"class_weighting": 1.0},
+    "haha-target": {"class_weighting": 1.0, "inverse_regularisation": 0.3},
+}
+
+
+def default(task: str, encoder: str | None) -> Fields:
+    """Ours, chosen on validation data; docs/results.md has the evidence."""
+    neural: Fields = _TWEETS | {
+        "kind": "fine-tune",
+        "encoder": "FacebookAI/xlm-roberta-base",
+        "keep_depth": 0.83,
+        "train_layers": 4,
+        "learning_rate": 1e-4,
+        "head_rate_factor": 5.0,
+    }
+    neural |= _NEURAL[task]
+    fused = {"kind": "average", "weights": "held-out", "members": [neural, linear(task, encoder)]}
+    return fused if task == "haha-rating" else {"kind": "threshold", "recipe": fused}
+
+
+def paper(task: str, encoder: str | None) -> Fields:
+    """Wang et al. 2021, as docs/paper.md reads it."""
+    bert = _TWEETS | {
+        "kind": "fine-tune",
+        "encoder": "dccuchile/bert-base-spanish-wwm-uncased",
+        "train_layers": "all",
+        "pooling": "cls",
+        "epochs": 15,
+        "learning_rate": 5e-5,
+    }
+    # The other tasks' rows are all humorous.
+    corpus = "positive" if task == "haha-humor" else "all"
+    adapted = {"kind": "adapt", "recipe": bert, "corpus": corpus}
+    trees = [_TWEETS | {"kind": kind} for kind in ("xgboost", "lightgbm")]
+    system = {
+        "haha-humor": {"kind": "distil", "teacher": adapted, "student": adapted},
+        "haha-rating": {"kind": "average", "members": [adapted, *trees]},
+        "haha-mechanism": {"kind": "pseudo-label", "recipe": adapted},
+        "haha-target": {"kind": "pseudo-label", "recipe": bert},
+    }[task]
+    return {"kind": "k-fold", "folds": 5, "recipe": system}
+
+
+def linear(task: str, encoder: str | None) -> Fields:
+    return _TWEETS | {"kind": "linear"} | _LINEAR[task]

@@ -1,0 +1,98 @@
+"""A trained recipe: a weighted sum of models, and the thresholds that turn it into decisions."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import DEFAULT_THRESHOLD, Target
+from keras_figlang.runs.execution import Execution
+
+# Raw conversations to outputs [rows, outputs]: probabilities, or a score.
+Outputs = Callable[[Sequence[Example]], np.ndarray]
+
+
+class Member(ABC):
+    """One trained model."""
+
+    @classmethod
+    @abstractmethod
+    def together(
+        cls, members: list[tuple[float, Any]], target: Target, training: Execution | None
+    ) -> Outputs:
+        """The weighted sum of members of this class, which may share work.
+
+        With `training`, they may also use its precision and its cache, which is faster.
+        """
+
+
+class SeparateMember(Member):
+    """A model that shares no work with others."""
+
+    @abstractmethod
+    def predict(self, examples: Sequence[Example]) -> np.ndarray: ...
+
+    @classmethod
+    def together(
+        cls, members: list[tuple[float, Any]], target: Target, training: Execution | None
+    ) -> Outputs:
+        return lambda examples: np.sum(
+            [weight * model.predict(examples) for weight, model in members], axis=0
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    target: Target
+    # With weights that sum to one.
+    members: list[tuple[float, Member]]
+    # One for each output.
+    thresholds: np.ndarray
+    # Set while a run predicts rows that it trains or validates on.
+    training: Execution | None = None
+
+    @classmethod
+    def of(cls, target: Target, member: Member) -> Self:
+        return cls(target, [(1.0, member)], np.full(target.outputs, DEFAULT_THRESHOLD))
+
+    @classmethod
+    def fuse(cls, parts: Sequence["Predictor"], shares: Sequence[float]) -> Self:
+        """The weighted mean of the parts' outputs, and of their thresholds."""
+        members = [
+            (share * weight, member)
+            for share, part in zip(shares, parts, strict=True)
+            for weight, member in part.members
+        ]
+        thresholds = np.average([part.thresholds for part in parts], axis=0, weights=shares)
+        return cls(parts[0].target, members, thresholds)
+
+    def predict(self, examples: Sequence[Example]) -> np.ndarray:
+        """Outputs [rows, outputs], in the order of `examples`."""
+        total = np.zeros((len(examples), self.target.outputs), np.float32)
+        for outputs in self._groups if examples else ():
+            total += outputs(examples)
+        return total
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return self.target.decide(outputs, self.thresholds)
+
+    @cached_property
+    def members_by_class(self) -> dict[type[Member], list[tuple[float, Any]]]:
+        """Those that have any weight."""
+        groups = defaultdict(list)
+        for weight, member in self.members:
+            if weight > 0:
+                groups[type(member)].append((weight, member))
+        return dict(groups)
+
+    @cached_property
+    def _groups(self) -> list[Outputs]:
+        return [
+            kind.together(members, self.target, self.training)
+            for kind, members in self.members_by_class.items()
+        ]

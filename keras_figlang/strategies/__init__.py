@@ -1,0 +1,1 @@
+"""Recipes that wrap recipes."""

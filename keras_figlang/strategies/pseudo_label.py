@@ -1,0 +1,107 @@
+"""Pseudo-labels."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target
+from keras_figlang.data.task import Task
+from keras_figlang.errors import InputError
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.stage import Stage
+from keras_figlang.strategies.k_fold import refuse_folds_inside
+from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part, shared_outputs
+
+log = logging.getLogger(__name__)
+
+# For the estimate alone. In the paper, 44% of the pool qualified for one task and 17% for another.
+_EXPECTED_SHARE = 0.3
+
+
+class PseudoLabel(Strategy, frozen=True):
+    """Fits `recipe`, labels the unlabelled rows that it is sure of, and fits afresh with them."""
+
+    kind: Literal["pseudo-label"] = "pseudo-label"
+    recipe: Part
+    threshold: float = Field(0.8, gt=0, lt=1)
+
+    @property
+    def parts(self) -> Sequence[Recipe]:
+        return [self.recipe]
+
+    def check(self, task: Task) -> None:
+        _labelled_target(task.target)
+        if not (task.has_unlabelled or task.has_context):
+            raise InputError(f"Pseudo-labels need unlabelled text, and {task.name} has none.")
+        refuse_folds_inside(self.recipe, "pseudo-label recipe")
+        super().check(task)
+
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        pool = _pool(data)
+        stand_ins = {
+            row: replace(row, label=data.train[0].label)
+            for row in pool[: int(len(pool) * _EXPECTED_SHARE)]
+        }
+        return [
+            *plan_part("labeller", self.recipe, data, execution),
+            *plan_part("final", self.recipe, _with(stand_ins, data), execution),
+        ]
+
+    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+        target, pool, labeller = _labelled_target(data.target), _pool(data), stage.child("labeller")
+        fit_part(self.recipe, data, labeller, execution)
+        outputs = shared_outputs(self.recipe, pool, data, labeller, execution)
+        decided = (outputs > self.threshold) * target.decide(outputs, self.threshold)
+        labelled = {
+            pool[row]: replace(pool[row], label=target.label(decided[row]))
+            for row in np.flatnonzero(decided.any(axis=1)).tolist()
+        }
+        log.info("%d of %d unlabelled rows get a pseudo-label.", len(labelled), len(pool))
+        # With none, a second fit would only repeat the first.
+        if labelled:
+            labeller.discard_weights()
+            fit_part(self.recipe, _with(labelled, data), stage.child("final"), execution)
+        counts = target.encode(list(labelled.values())).sum(axis=0).astype(int).tolist()
+        return {
+            "pool": len(pool),
+            "pseudo_labelled": len(labelled),
+            "by_label": dict(zip(target.names, counts, strict=True)),
+        }
+
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        name = "final" if stage.entry("pseudo_labelled") else "labeller"
+        return self.recipe.load(target, stage.child(name))
+
+
+def _labelled_target(target: Target) -> Classes | LabelSet:
+    if isinstance(target, Score):
+        raise InputError("Pseudo-labels need probabilities, and this task predicts a score.")
+    return target
+
+
+def _pool(data: TrainingData) -> Sequence[Example]:
+    """The unlabelled rows or, without any, the turns that the training rows reply to."""
+    if data.unlabelled:
+        return data.unlabelled
+    labelled = {row.response for row in data.train}
+    parents = {
+        row.context[-1]: Example(f"parent of {row.id}", row.context[-1], row.context[:-1])
+        for row in data.train
+        if row.context and row.context[-1] not in labelled
+    }
+    return list(parents.values())
+
+
+def _with(labelled: dict[Example, Example], data: TrainingData) -> TrainingData:
+    return replace(
+        data,
+        train=[*data.train, *labelled.values()],
+        unlabelled=[row for row in data.unlabelled if row not in labelled],
+    )

@@ -1,0 +1,77 @@
+"""Decision thresholds, chosen on held-out predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from keras_figlang.data.metrics import measure
+from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
+from keras_figlang.data.task import Task
+from keras_figlang.errors import InputError
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.stage import Stage
+from keras_figlang.strategies.strategy import Strategy, fit_part, held_out_gold, plan_part
+
+_PART = "fitted"
+
+
+class Threshold(Strategy, frozen=True):
+    """Leaves the probabilities as they are, and moves the point at which a label is given."""
+
+    kind: Literal["threshold"] = "threshold"
+    recipe: Part
+
+    @property
+    def parts(self) -> Sequence[Recipe]:
+        return [self.recipe]
+
+    def check(self, task: Task) -> None:
+        if isinstance(task.target, Score):
+            raise InputError("A threshold needs probabilities, and this task predicts a score.")
+        super().check(task)
+
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        return plan_part(_PART, self.recipe, data, execution)
+
+    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+        fit_part(self.recipe, data, stage.child(_PART), execution)
+        if not execution.is_chief:
+            return {}
+        target, outputs = data.target, self.held_out(data, stage, execution)
+        gold = held_out_gold(data, outputs)
+        candidates = _candidates(target, target.encode(data.train).sum(axis=0) + 1)
+        scores = [measure(target, gold, target.decide(outputs, each)) for each in candidates]
+        return {
+            "thresholds": candidates[np.argmax(scores)].tolist(),
+            "held_out_rows": len(gold),
+            "metric": target.metric,
+            "score_before": scores[0],
+            "score_after": max(scores),
+        }
+
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        thresholds = np.array(stage.entry("thresholds"))
+        return replace(self.recipe.load(target, stage.child(_PART)), thresholds=thresholds)
+
+    def held_out(self, data: TrainingData, stage: Stage, execution: Execution) -> np.ndarray:
+        return self.recipe.held_out(data, stage.child(_PART), execution)
+
+
+def _candidates(target: Target, counts: np.ndarray) -> list[np.ndarray]:
+    """Thresholds [outputs], from the default outwards, so that a tie moves them least.
+
+    A rare label has too few held-out rows to choose a threshold of its own. So all the labels share
+    two numbers at most: a level, and a power of how common each label is.
+    """
+    levels = sorted(np.arange(2, 49) / 50, key=lambda level: abs(level - DEFAULT_THRESHOLD))
+    commonness = counts / counts.max()
+    if not isinstance(target, Classes):
+        return [level * commonness**power for power in (0, 0.25, 0.5) for level in levels]
+    if target.outputs == 2:
+        return [np.array([1 - level, level]) for level in levels]
+    powers = sorted(np.arange(-2, 5) / 4, key=abs)
+    return [DEFAULT_THRESHOLD * commonness**power for power in powers]

@@ -1,0 +1,44 @@
+"""Fusion weights and thresholds."""
+
+import numpy as np
+import pytest
+
+from keras_figlang.classical.linear import Linear
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Classes, LabelSet
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.stage import Stage
+from keras_figlang.strategies.average import best_shares
+from keras_figlang.strategies.threshold import Threshold
+
+
+def test_shares_go_by_precision_and_are_never_negative():
+    random = np.random.default_rng(0)
+    gold, first, second = random.normal(size=(3, 20_000, 1))
+    shares = best_shares(np.stack([gold + first, gold + 2 * second, gold + 3 * first]), gold)
+    assert shares == pytest.approx([0.8, 0.2, 0], abs=0.02)
+
+
+def test_members_that_make_no_error_still_get_shares():
+    assert best_shares(np.ones((2, 3, 1)), np.ones((3, 1))).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("target", "labels"),
+    [
+        (Classes(names=("a", "b"), metric="f1"), ["a", "b"]),
+        (Classes(names=("a", "b", "c")), ["a", "b"]),
+        (LabelSet(names=("a", "b")), [frozenset("a"), frozenset("b")]),
+    ],
+)
+def test_a_threshold_finds_the_rare_label_that_a_timid_model_misses(tmp_path, target, labels):
+    rows = [Example(0, "common", label=labels[0])] * 34 + [Example(0, "rare", label=labels[1])] * 6
+    recipe = Threshold(recipe=Linear(inverse_regularisation=0.05))
+    stage = Stage(tmp_path, tmp_path)
+    recipe.fit(TrainingData(target, rows, rows, seed=0), stage, Execution())
+    predictor = recipe.load(target, stage)
+    outputs = predictor.predict([rows[0], rows[-1]])
+    assert [target.label(row) for row in target.decide(outputs)] == [labels[0]] * 2
+    assert "b" in target.label(predictor.decide(outputs)[1])
+    assert "b" not in target.label(predictor.decide(outputs)[0])
