@@ -12,6 +12,8 @@ from tests.support.tiny_encoders import FAMILIES, write_encoder
 # Tiny models gain nothing from threads, which would only slow the other test processes.
 for variable in ("TF_NUM_INTRAOP_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# XLA still lowers each graph; only the slow polishing of its machine code is skipped.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

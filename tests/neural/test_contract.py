@@ -40,7 +40,7 @@ CASES = [
     ("single", "xlm-roberta", "default", 1),
     ("lstm", "roberta", "default", 0),
     ("siamese", "bert", "default", 1),
-    ("siamese-or", "roberta", "paper", 2),
+    ("siamese-or", "roberta", "paper", 1),
     ("dual", "bert", "default", 1),
     ("dual", "roberta", "paper", "all"),
 ]

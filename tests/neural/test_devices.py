@@ -105,7 +105,7 @@ def test_two_workers_stop_together_resume_and_only_the_chief_writes(command, one
 
 
 def test_two_workers_resume_with_dropout_and_every_layer_trained(encoders, tmp_path):
-    flags = ["--encoder", encoders["bert"], "--arch", "lstm", "--train-layers", "all"]
+    flags = ["--encoder", encoders["roberta"], "--train-layers", "all"]
     arguments = ["train", "--task", "demo", "--limit", 40, *flags]
     for call, resumed in [(2, False), (1, True)]:
         fault = at_call("neural.steps", "Steps.train", call, signal.SIGINT)
