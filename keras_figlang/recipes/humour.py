@@ -18,7 +18,7 @@ _LINEAR: dict[str, Fields] = {
 
 
 def default(task: str, encoder: str | None) -> Fields:
-    """Ours, chosen on validation data; docs/results.md has the evidence."""
+    """Ours, for a laptop; docs/results.md has its scores."""
     neural: Fields = _TWEETS | {
         "kind": "fine-tune",
         "encoder": "FacebookAI/xlm-roberta-base",
