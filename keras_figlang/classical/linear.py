@@ -37,7 +37,7 @@ class Linear(TermRecipe, frozen=True):
     def _description(self) -> str:
         return "a linear model on word and character TF-IDF"
 
-    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> dict[str, Any]:
+    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
         from sklearn.linear_model import Ridge  # Slow to import.
 
         matrix, gold = term_matrix(terms, data.train), data.target.encode(data.train)
@@ -51,7 +51,6 @@ class Linear(TermRecipe, frozen=True):
             pairs = zip(gold.T.astype(int), weights.T, strict=True)
             fitted = np.hstack([np.diff(self._softmax(matrix, *pair, 2)) for pair in pairs])
         write_arrays(stage.folder / WEIGHTS_FILE, [("kernel", fitted[:-1]), ("bias", fitted[-1])])
-        return {}
 
     def _softmax(
         self, matrix: Any, gold: np.ndarray, weights: np.ndarray, classes: int

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any
 
 from keras_figlang.classical.features import fit_terms, save_terms
 from keras_figlang.data.cleaning import RULES, Cleaning
@@ -34,8 +33,8 @@ class TermRecipe(Recipe, frozen=True):
             return
         terms = fit_terms(Terms(self.turns, RULES[self.cleaning], {}), data.train, self._blocks)
         save_terms(stage.folder, terms)
-        manifest = self._fit(terms, data, stage)
-        stage.finish({"features": sum(map(len, terms.weights.values()))} | manifest)
+        self._fit(terms, data, stage)
+        stage.finish({"features": sum(map(len, terms.weights.values()))})
 
     def _cost(self, target: Target) -> float:
         """Roughly, as a multiple of the time that it takes to count the terms."""
@@ -50,5 +49,5 @@ class TermRecipe(Recipe, frozen=True):
     def _description(self) -> str: ...
 
     @abstractmethod
-    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> dict[str, Any]:
-        """Write the model, and return what the stage's manifest records."""
+    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
+        """Write the model into the stage's folder."""

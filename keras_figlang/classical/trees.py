@@ -56,7 +56,7 @@ class Trees(TermRecipe, frozen=True):
     def _blocks(self) -> Iterable[str]:
         return [name for name, block in BLOCKS.items() if block.unit == "word"]
 
-    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> dict[str, Any]:
+    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
         problems = (self._problems(terms, rows, data) for rows in (data.train, data.validation))
         stored = [
             self._boost(fitted, watched, data) for fitted, watched in zip(*problems, strict=True)
@@ -64,7 +64,6 @@ class Trees(TermRecipe, frozen=True):
         # As bytes in an archive, for its checksums: both parsers may abort on a damaged model.
         arrays = ((f"booster-{n}", np.frombuffer(text, np.uint8)) for n, text in enumerate(stored))
         write_arrays(stage.folder / WEIGHTS_FILE, arrays)
-        return {}
 
     def _problems(self, terms: Terms, rows: Sequence[Example], data: TrainingData) -> list[Rows]:
         matrix, gold = self.matrix(terms, rows), data.target.encode(rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_figlang.data.examples import Example, Label
 from keras_figlang.data.tables import as_text_cell, format_rows
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.targets import Classes, Target
 from keras_figlang.data.text_files import read_lines
 from keras_figlang.errors import InputError
 
@@ -35,15 +35,15 @@ class AnswerSheet:
             raise InputError(f"{where}: a second answer for {typed_id!r}.")
         return row
 
-    def scored_answers(self) -> list[tuple[Example, Label | None]]:
-        """Each example that has a gold label, with its answer."""
+    def decisions(self, target: Target) -> np.ndarray:
+        """The answers [rows, outputs] for the examples that have a gold label."""
         scored = {n: row for n, row in enumerate(self._examples) if row.label is not None}
         if missing := [row.id for n, row in scored.items() if n not in self.labels]:
             raise InputError(
                 f"{self._path} has no answer for {len(missing)} of {len(scored)} rows, "
                 f"{missing[0]!r} first. It needs one line for each."
             )
-        return [(row, self.labels[n]) for n, row in scored.items()]
+        return target.encode([replace(row, label=self.labels[n]) for n, row in scored.items()])
 
 
 def format_answers(examples: Sequence[Example], decided: np.ndarray, target: Classes) -> str:
@@ -72,7 +72,7 @@ def read_answers(path: Path, examples: Sequence[Example], target: Classes) -> np
         if len(cells) < 2:
             raise InputError(f"{where}: expected id,LABEL but found {line[:80]!r}.")
         sheet.labels[row] = target.parse(cells[1], where=where)
-    return target.encode([replace(row, label=label) for row, label in sheet.scored_answers()])
+    return sheet.decisions(target)
 
 
 def rows_by_id(examples: Sequence[Example]) -> dict[str, int]:

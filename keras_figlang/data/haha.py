@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +66,7 @@ def read_submission(path: Path, column: str, examples: Sequence[Example]) -> np.
         sheet.labels[row] = label
     if not filled:
         log.warning("The %s column of %s is empty.", column, path)
-    return target.encode([replace(row, label=label) for row, label in sheet.scored_answers()])
+    return sheet.decisions(target)
 
 
 def format_submission(

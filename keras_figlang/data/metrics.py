@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_figlang.data.targets import Classes, LabelSet, Score, Target
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target, has_two_classes
 
 BOOTSTRAP_SAMPLES = 2000
 NAMES = {
@@ -77,7 +77,7 @@ def _metrics(target: Target, totals: np.ndarray) -> dict[str, float]:
     present = max(1, np.count_nonzero(totals.sum(axis=0)))
     metrics = {f"macro_{name}": values.sum() / present for name, values in ratios.items()}
     metrics["micro_f1"] = _ratios(totals.sum(axis=1))["f1"]
-    if isinstance(target, Classes) and target.outputs == 2:
+    if has_two_classes(target):
         metrics["f1"] = ratios["f1"][1]
     return {name: float(value) for name, value in metrics.items()}
 

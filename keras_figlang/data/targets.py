@@ -148,6 +148,10 @@ class Score(BaseModel, frozen=True):
 Target = Annotated[Classes | LabelSet | Score, Field(discriminator="kind")]
 
 
+def has_two_classes(target: Target) -> bool:
+    return isinstance(target, Classes) and target.outputs == 2
+
+
 def _array(rows: list, target: Classes | LabelSet | Score) -> np.ndarray:
     return np.array(rows, np.float32).reshape(-1, target.outputs)
 

@@ -8,7 +8,7 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.splits import stratified_sample
-from keras_figlang.data.targets import Classes, Target
+from keras_figlang.data.targets import Classes, Target, has_two_classes
 from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained import Pretrained
@@ -50,8 +50,7 @@ class Adapt(Recipe, frozen=True):
         return [self.recipe]
 
     def check(self, task: Task) -> None:
-        two_classes = isinstance(task.target, Classes) and task.target.outputs == 2
-        if self.corpus == "positive" and not two_classes:
+        if self.corpus == "positive" and not has_two_classes(task.target):
             raise InputError(f'{task.name} has no positive class. Adapt on the corpus "all".')
         super().check(task)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from keras_figlang.data.cleaning import RULES, Cleaning
-from keras_figlang.data.targets import Classes, LabelSet, Target
+from keras_figlang.data.targets import LabelSet, Target, has_two_classes
 from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained import Pretrained
@@ -91,8 +91,7 @@ class FineTune(Recipe, frozen=True):
                 f"--arch {self.arch} needs context, and {task.name} has none. "
                 "Use --arch single or lstm."
             )
-        two_classes = isinstance(task.target, Classes) and task.target.outputs == 2
-        if self.arch == "siamese-or" and not two_classes:
+        if self.arch == "siamese-or" and not has_two_classes(task.target):
             raise InputError("--arch siamese-or needs two classes. Use --arch siamese.")
 
     def logits(self, target: Target) -> int:
