@@ -1,3 +1,16 @@
-"""Detect figurative language with Keras 3 and TensorFlow."""
+"""Detect figurative language with Keras 3 and TensorFlow. docs/python.md has examples."""
 
-__version__ = "0.1.0"
+from keras_figlang.api import Conversation, Model, build, load, train
+from keras_figlang.errors import InputError, TrainingError
+from keras_figlang.version import __version__
+
+__all__ = [
+    "Conversation",
+    "InputError",
+    "Model",
+    "TrainingError",
+    "__version__",
+    "build",
+    "load",
+    "train",
+]

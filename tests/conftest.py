@@ -1,3 +1,4 @@
+import logging
 import os
 from subprocess import CompletedProcess
 
@@ -42,6 +43,13 @@ def encoders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def haha(tmp_path_factory):
     return write_haha(tmp_path_factory.mktemp("haha"))
+
+
+@pytest.fixture(autouse=True)
+def catchable_logs():
+    """The command gives the package's log a handler of its own, which would outlast a test."""
+    log = logging.getLogger("keras_figlang")
+    log.handlers, log.propagate = [], True
 
 
 @pytest.fixture

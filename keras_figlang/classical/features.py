@@ -21,15 +21,18 @@ _FILE = "features.json"
 _ANALYSERS = {"word": {"token_pattern": r"\w+|[^\w\s]"}, "character": {"analyzer": "char_wb"}}
 
 
-def fit_terms(reading: Terms, examples: Sequence[Example], blocks: Iterable[str]) -> Terms:
-    """`reading`, with the terms that two or more examples have."""
+def fit_terms(
+    reading: Terms, examples: Sequence[Example], blocks: Iterable[str], most: int | None
+) -> Terms:
+    """`reading`, with the terms that two or more examples have: at `most` that many a block."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # Slow to import.
 
     texts, weights = _texts(reading, examples), {}
     for block in blocks:
         # scikit-learn refuses a block without terms, as when no context is read.
         with suppress(ValueError):
-            fitted = TfidfVectorizer(min_df=2, **_options(block)).fit(texts[BLOCKS[block].text])
+            vectorizer = TfidfVectorizer(min_df=2, max_features=most, **_options(block))
+            fitted = vectorizer.fit(texts[BLOCKS[block].text])
             names = fitted.get_feature_names_out()
             weights[block] = dict(zip(names, fitted.idf_.tolist(), strict=True))
     if not weights:
@@ -37,22 +40,35 @@ def fit_terms(reading: Terms, examples: Sequence[Example], blocks: Iterable[str]
     return replace(reading, weights=weights)
 
 
-def term_matrix(terms: Terms, examples: Sequence[Example], *, counts: bool = False) -> Any:
-    """A sparse matrix [rows, terms] of counts, or of TF-IDF with each block at length one."""
-    from scipy import sparse  # Slow to import.
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.preprocessing import normalize
+class TermCounter:
+    """Holds the look-up tables, which are slow to make."""
 
-    texts, blocks = _texts(terms, examples), []
-    for block, weights in terms.weights.items():
-        counter = CountVectorizer(vocabulary=list(weights), dtype=np.float64, **_options(block))
-        matrix = counter.transform(texts[BLOCKS[block].text])
-        if not counts:
-            rarity = np.array(list(weights.values()))
-            matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
-            matrix = normalize(matrix)
-        blocks.append(matrix)
-    return sparse.csr_matrix(sparse.hstack(blocks))
+    def __init__(self, terms: Terms) -> None:
+        from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
+
+        self.terms = terms
+        self._blocks = [
+            (
+                BLOCKS[block].text,
+                CountVectorizer(vocabulary=list(weights), dtype=np.float64, **_options(block)),
+                np.array(list(weights.values())),
+            )
+            for block, weights in terms.weights.items()
+        ]
+
+    def matrix(self, examples: Sequence[Example], *, counts: bool = False) -> Any:
+        """A sparse matrix [rows, terms] of counts, or of TF-IDF with each block at length one."""
+        from scipy import sparse  # Slow to import.
+        from sklearn.preprocessing import normalize
+
+        texts, blocks = _texts(self.terms, examples), []
+        for text, counter, rarity in self._blocks:
+            matrix = counter.transform(texts[text])
+            if not counts:
+                matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
+                matrix = normalize(matrix)
+            blocks.append(matrix)
+        return sparse.csr_matrix(sparse.hstack(blocks))
 
 
 def save_terms(folder: Path, terms: Terms) -> None:

@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from keras_figlang.classical.features import load_terms, term_matrix
+from keras_figlang.classical.features import TermCounter, load_terms
 from keras_figlang.classical.recipe import TermRecipe
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes, Score, Target
+from keras_figlang.data.targets import Classes, Score, Target, soft_labels
 from keras_figlang.data.terms import Terms
 from keras_figlang.runs.arrays import open_arrays, write_arrays
-from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.interfaces import TEACHER_SHARE, TrainingData
 from keras_figlang.runs.predictor import Predictor, SeparateMember
 from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
 
 # The logit of a class that no training row has.
 _NEVER = -30.0
+_NEGLIGIBLE = 0.01
 
 
 class Linear(TermRecipe, frozen=True):
@@ -34,36 +36,45 @@ class Linear(TermRecipe, frozen=True):
             )
 
     @property
+    def learns_from_teacher(self) -> bool:
+        return True
+
+    @property
     def _description(self) -> str:
         return "a linear model on word and character TF-IDF"
 
     def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
         from sklearn.linear_model import Ridge  # Slow to import.
 
-        matrix, gold = term_matrix(terms, data.train), data.target.encode(data.train)
+        matrix = TermCounter(terms).matrix(data.taught)
+        gold = soft_labels(data.target, data.taught, TEACHER_SHARE).astype(np.float64)
         weights = data.target.loss_weights(gold, self.class_weighting)
         if isinstance(data.target, Score):
             ridge = Ridge(1 / self.inverse_regularisation).fit(matrix, gold[:, 0])
             fitted = np.append(ridge.coef_, ridge.intercept_)[:, None]
         elif isinstance(data.target, Classes):
-            fitted = self._softmax(matrix, gold.argmax(axis=1), weights[:, 0], data.target.outputs)
+            fitted = self._softmax(matrix, gold, weights[:, 0])
         else:
-            pairs = zip(gold.T.astype(int), weights.T, strict=True)
-            fitted = np.hstack([np.diff(self._softmax(matrix, *pair, 2)) for pair in pairs])
+            fitted = np.hstack(
+                [
+                    np.diff(self._softmax(matrix, np.column_stack([1 - column, column]), weight))
+                    for column, weight in zip(gold.T, weights.T, strict=True)
+                ]
+            )
         write_arrays(stage.folder / WEIGHTS_FILE, [("kernel", fitted[:-1]), ("bias", fitted[-1])])
 
-    def _softmax(
-        self, matrix: Any, gold: np.ndarray, weights: np.ndarray, classes: int
-    ) -> np.ndarray:
+    def _softmax(self, matrix: Any, gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """A kernel [terms, classes], with the bias as one more row."""
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
-        present = np.unique(gold)
-        fitted = np.zeros((matrix.shape[1] + 1, classes))
-        fitted[-1] = np.where(np.isin(range(classes), present), 0, _NEVER)
+        # A row counts once for each class that it has a share in, weighted by that share.
+        rows, classes = np.nonzero(gold > _NEGLIGIBLE)
+        present = np.unique(classes)
+        fitted = np.zeros((matrix.shape[1] + 1, gold.shape[1]))
+        fitted[-1] = np.where(np.isin(range(gold.shape[1]), present), 0, _NEVER)
         if len(present) > 1:
             model = LogisticRegression(C=self.inverse_regularisation, max_iter=1000)
-            model.fit(matrix, gold, sample_weight=weights)
+            model.fit(matrix[rows], classes, sample_weight=weights[rows] * gold[rows, classes])
             # Of two classes, scikit-learn fits the second alone.
             fitted[:, present[-len(model.coef_) :]] = np.vstack([model.coef_.T, model.intercept_])
         return fitted
@@ -76,10 +87,14 @@ class LinearModel(SeparateMember):
     kernel: np.ndarray
     bias: np.ndarray
 
+    @cached_property
+    def _counter(self) -> TermCounter:
+        return TermCounter(self.terms)
+
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         from scipy.special import expit, softmax  # Slow to import.
 
-        logits = term_matrix(self.terms, examples) @ self.kernel + self.bias
+        logits = self._counter.matrix(examples) @ self.kernel + self.bias
         if isinstance(self.target, Score):
             return logits
         return softmax(logits, axis=1) if isinstance(self.target, Classes) else expit(logits)

@@ -1,10 +1,13 @@
 """What the recipes on counted terms have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from pydantic import PositiveInt
 
 from keras_figlang.classical.features import fit_terms, save_terms
 from keras_figlang.data.cleaning import RULES, Cleaning
+from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
 from keras_figlang.data.terms import BLOCKS, Terms
 from keras_figlang.runs.execution import Execution
@@ -18,23 +21,29 @@ class TermRecipe(Recipe, frozen=True):
     turns: CountOrAll = 0
     cleaning: Cleaning = "social"
     class_weighting: Strength = 0.0
+    max_terms: PositiveInt | None = None
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
-        characters = sum(len(row.response) + len("".join(row.context)) for row in data.train)
+        rows = self._rows(data)
+        characters = sum(len(row.response) + len("".join(row.context)) for row in rows)
         details = {
             "Model": self._description,
             "Text": f"context turns: {self.turns}; cleaning: {self.cleaning}",
         }
         seconds = self._cost(data.target) * characters / _CHARACTERS_A_SECOND
-        return [PlannedStage(self._description, len(data.train), seconds, details)]
+        return [PlannedStage(self._description, len(rows), seconds, details)]
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         if stage.finished or not execution.is_chief:
             return
-        terms = fit_terms(Terms(self.turns, RULES[self.cleaning], {}), data.train, self._blocks)
+        reading = Terms(self.turns, RULES[self.cleaning], {})
+        terms = fit_terms(reading, self._rows(data), self._blocks, self.max_terms)
         save_terms(stage.folder, terms)
         self._fit(terms, data, stage)
         stage.finish({"features": sum(map(len, terms.weights.values()))})
+
+    def _rows(self, data: TrainingData) -> Sequence[Example]:
+        return data.taught if self.learns_from_teacher else data.train
 
     def _cost(self, target: Target) -> float:
         """Roughly, as a multiple of the time that it takes to count the terms."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from keras_figlang.classical.features import load_terms, term_matrix
+from keras_figlang.classical.features import TermCounter, load_terms
 from keras_figlang.classical.recipe import TermRecipe
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, Target
@@ -41,10 +41,12 @@ class Trees(TermRecipe, frozen=True):
         stage.manifest()
         with open_arrays(stage.folder / WEIGHTS_FILE) as arrays:
             boosters = [self._parse(arrays[name].tobytes()) for name in arrays]
-        return Predictor.of(target, TreeModel(self, load_terms(stage.folder), boosters))
+        return Predictor.of(
+            target, TreeModel(self, TermCounter(load_terms(stage.folder)), boosters)
+        )
 
-    def matrix(self, terms: Terms, examples: Sequence[Example]) -> Any:
-        return term_matrix(terms, examples, counts=self.features == "counts")
+    def matrix(self, counter: TermCounter, examples: Sequence[Example]) -> Any:
+        return counter.matrix(examples, counts=self.features == "counts")
 
     @abstractmethod
     def run(self, booster: Any, matrix: Any) -> np.ndarray: ...
@@ -66,7 +68,7 @@ class Trees(TermRecipe, frozen=True):
         write_arrays(stage.folder / WEIGHTS_FILE, arrays)
 
     def _problems(self, terms: Terms, rows: Sequence[Example], data: TrainingData) -> list[Rows]:
-        matrix, gold = self.matrix(terms, rows), data.target.encode(rows)
+        matrix, gold = self.matrix(TermCounter(terms), rows), data.target.encode(rows)
         weights = data.target.loss_weights(gold, self.class_weighting)
         if isinstance(data.target, Classes):
             return [Rows(matrix, gold.argmax(axis=1), weights[:, 0])]
@@ -162,9 +164,9 @@ class LightGBM(Trees, frozen=True):
 @dataclass(frozen=True, eq=False)
 class TreeModel(SeparateMember):
     recipe: Trees
-    terms: Terms
+    counter: TermCounter
     boosters: list[Any]
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
-        matrix = self.recipe.matrix(self.terms, examples)
+        matrix = self.recipe.matrix(self.counter, examples)
         return np.column_stack([self.recipe.run(booster, matrix) for booster in self.boosters])

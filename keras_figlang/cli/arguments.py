@@ -40,3 +40,13 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="read the task's files from here (default: FIGLANG_DATA_DIR, or else download them)",
     )
+
+
+def add_prevalence(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prevalence",
+        action="append",
+        default=[],
+        metavar="SHARE",
+        help="the positive class's share of your traffic, such as 0.05; or LABEL=SHARE, repeated",
+    )

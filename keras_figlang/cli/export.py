@@ -2,11 +2,9 @@
 
 import argparse
 
-from keras_figlang.cli.arguments import path
-from keras_figlang.errors import InputError
-from keras_figlang.recipes.exporting import export
-from keras_figlang.recipes.loading import load_predictor
-from keras_figlang.runs.run import Run
+from keras_figlang.api import load
+from keras_figlang.cli.arguments import add_prevalence, path
+from keras_figlang.runs.prevalence import parse_prevalence
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=path, required=True, metavar="DIR", help="a new or empty folder"
     )
+    add_prevalence(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    trained, folder = Run.open(options.run), options.out.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{options.out} is in use. Give a new or empty folder.")
-    export(load_predictor(trained), folder)
+    load(options.run, prevalence=parse_prevalence(options.prevalence)).export(options.out)
     print(options.out)

@@ -8,19 +8,19 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from keras_figlang import __version__
-from keras_figlang.cli import cache, evaluate, export, predict, train
+from keras_figlang.cli import cache, evaluate, explain, export, predict, train
 from keras_figlang.cli.arguments import Parser
 from keras_figlang.errors import InputError, TrainingError
+from keras_figlang.version import __version__
 
 _COMMANDS = {
     "train": train,
     "evaluate": evaluate,
     "predict": predict,
+    "explain": explain,
     "export": export,
     "cache": cache,
 }
-_RESUME = "Run the same command again to go on from the last checkpoint."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,15 +37,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except TrainingError as error:
         return _fail(f"error: {error}", 1)
     except KeyboardInterrupt:
-        return _fail(f"Stopped. {_RESUME}" if options.command == "train" else "Stopped.", 130)
+        return _fail(f"Stopped.{_how_to_resume(options)}", 130)
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Python would complain again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            advice = "Free some space; 'figlang cache clear' may help."
-            advice += f" {_RESUME}" if options.command == "train" else ""
+            advice = f"Free some space; 'figlang cache clear' may help.{_how_to_resume(options)}"
             return _fail(f"error: The disk is full ({error.strerror}). {advice}", 1)
         return _fail(f"error: {error}", 2)
     finally:
@@ -70,6 +69,11 @@ def _log_to_standard_error() -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+
+
+def _how_to_resume(options: argparse.Namespace) -> str:
+    resumable = options.command == "train" or getattr(options, "output", None)
+    return " Run the same command again to go on from the last checkpoint." if resumable else ""
 
 
 def _fail(message: str, code: int) -> int:

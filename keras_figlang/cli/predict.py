@@ -1,65 +1,73 @@
-"""Print a run's predictions as JSON Lines."""
+"""Predict a file of any size, standard input, or one conversation."""
 
 import argparse
-import json
 import sys
+from contextlib import nullcontext
 
-import numpy as np
-
-from keras_figlang.cli.arguments import path
-from keras_figlang.cli.outputs import check_output_file, write_output
-from keras_figlang.data.conversations import encodable, read_conversations
-from keras_figlang.data.examples import Example
+from keras_figlang.cli import data_flags
+from keras_figlang.cli.arguments import add_prevalence, path
+from keras_figlang.data.columns import ColumnChoice
+from keras_figlang.data.conversations import open_posts
+from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.runs.prevalence import parse_prevalence
 from keras_figlang.runs.run import Run
+from keras_figlang.workflows import prediction, result_files
+from keras_figlang.workflows.outputs import check_output_file, is_stream, open_output
+from keras_figlang.workflows.run_data import column_choice
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
-    parser.add_argument("file", nargs="?", type=path, metavar="FILE", help="JSON Lines to predict")
     parser.add_argument(
-        "--text",
-        help="one response to predict, in place of a file; --text='-...' if it opens with -",
+        "file",
+        nargs="?",
+        metavar="FILE",
+        help="CSV, TSV, JSON Lines, JSON, Parquet, xlsx or plain text; - is standard input",
+    )
+    data_flags.add_conversation_flags(parser)
+    parser.add_argument(
+        "--output",
+        type=path,
+        metavar="FILE",
+        help="write here instead of printing; if stopped, the same command resumes",
     )
     parser.add_argument(
-        "--context",
-        action="append",
-        default=[],
-        metavar="TURN",
-        help="a turn before --text; repeat it, oldest first",
+        "--output-format",
+        type=str.casefold,
+        choices=result_files.FORMATS,
+        help="default: as --output's name ends, or else jsonl",
     )
-    parser.add_argument(
-        "--output", type=path, metavar="FILE", help="write here instead of printing"
-    )
+    add_prevalence(parser)
+    data_flags.add_file_flags(parser, labels=False)
 
 
 def run(options: argparse.Namespace) -> None:
-    trained = Run.open(options.run)
-    examples = _examples(options)
-    check_output_file(options.output, inputs=[options.file], run=trained)
-    predictor = load_predictor(trained)
-    outputs = predictor.predict([row for row in examples if row.response.strip()])
-    scored = map(predictor.target.describe, outputs, predictor.decide(outputs))
-    zeros = np.zeros(predictor.target.outputs)
-    unscored = dict.fromkeys(predictor.target.describe(zeros, zeros)) | {"error": "empty text"}
-    lines = (
-        json.dumps({"id": row.id} | (next(scored) if row.response.strip() else unscored)) + "\n"
-        for row in examples
-    )
-    if options.output:
-        write_output(options.output, "".join(lines))
-    else:
-        sys.stdout.writelines(lines)
+    trained, source, output = Run.open(options.run), _source(options), options.output
+    kind = options.output_format or result_files.format_of(output)
+    to_file = output is not None and not is_stream(output)
+    if kind == "parquet" and not to_file:
+        raise InputError("Parquet goes to a file. Name one with --output.")
+    check_output_file(output, inputs=[source], run=trained)
+    prevalence = parse_prevalence(options.prevalence)
+    predictor = load_predictor(trained).at_prevalence(prevalence)
+    choice = column_choice(trained, data_flags.columns(options))
+    with open_posts(source, choice if isinstance(source, DataFile) else ColumnChoice()) as posts:
+        if to_file:
+            model = f"{trained.digest()} {prevalence}"
+            prediction.write_resumably(predictor, model, posts, output, kind)
+            return
+        with open_output(output) if output else nullcontext(sys.stdout.buffer) as file:
+            results = prediction.stream(predictor, posts)
+            result_files.write_results(file, results, predictor.target, kind)
 
 
-def _examples(options: argparse.Namespace) -> list[Example]:
-    if (options.file is None) == (options.text is None):
-        raise InputError("Give either a JSON Lines file or --text.")
-    if options.file:
-        if options.context:
-            raise InputError('--context goes with --text. In a file, give each row a "context".')
-        return read_conversations(options.file)
-    if not options.text.strip():
-        raise InputError("--text is empty.")
-    return [Example(1, encodable(options.text), tuple(map(encodable, options.context)))]
+def _source(options: argparse.Namespace) -> Source:
+    if options.text is not None and options.file is None:
+        return data_flags.conversation(options)
+    if options.text is not None or (options.file is None and sys.stdin.isatty()):
+        raise InputError("Give either a file or --text.")
+    if options.context:
+        raise InputError("--context goes with --text. In a file, give each row a context.")
+    return data_flags.data_file(options.file or "-", options)  # type: ignore[return-value]

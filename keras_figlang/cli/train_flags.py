@@ -1,9 +1,12 @@
 """The flags of `figlang train`."""
 
 import argparse
+import re
 from typing import Any, get_args
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
+from keras_figlang.cli.data_flags import add_file_flags
+from keras_figlang.data.labels import Kind
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.neural.settings import Architecture
 from keras_figlang.recipes.named import NAMES
@@ -22,8 +25,17 @@ _RECIPE_FLAGS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--task", required=True, help=", ".join(TASKS))
-    parser.add_argument("--recipe", default="default", help=f"{', '.join(NAMES)}, or a JSON file")
+    parser.add_argument(
+        "--data", metavar="FILE", help="your posts: CSV, TSV, JSON Lines, JSON, Parquet or xlsx"
+    )
+    parser.add_argument("--task", help=f"in place of --data: {', '.join(TASKS)}")
+    parser.add_argument("--recipe", help=f"{', '.join(NAMES)}, or a JSON file")
+    parser.add_argument(
+        "--teacher", type=path, metavar="RUN", help="the run that --recipe fast learns from"
+    )
+    parser.add_argument(
+        "--unlabelled", metavar="FILE", help="more posts, for a student or for pseudo-labels"
+    )
     parser.add_argument(
         "--out", type=path, metavar="DIR", help="the run folder (default: saved_models/TASK-ARCH)"
     )
@@ -33,12 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed",
         type=whole_number(0),
-        default=0,
         metavar="N",
         help="for the sample, split, order and new weights (default: 0)",
     )
     add_data_dir(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
+    parser.add_argument(
+        "--no-calibration", action="store_true", help="leave the probabilities as trained"
+    )
+    add_file_flags(parser).add_argument(
+        "--kind", type=_kind, choices=get_args(Kind), help="what the labels are, if not as inferred"
+    )
     overrides = parser.add_argument_group("in place of the recipe's settings")
     for field, (metavar, description) in _RECIPE_FLAGS.items():
         parse = str if field == "encoder" else str.casefold
@@ -82,3 +99,7 @@ def recipe_overrides(options: argparse.Namespace) -> dict[str, Any]:
     """The recipe's settings that were given as flags, as typed."""
     given = {field: getattr(options, field) for field in (*_RECIPE_FLAGS, "folds")}
     return {field: value for field, value in given.items() if value is not None}
+
+
+def _kind(typed: str) -> str:
+    return re.sub("label.?set", "label-set", typed.casefold())

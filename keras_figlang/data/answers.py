@@ -1,6 +1,5 @@
 """The shared task's `answer.txt`: no header, one `id,LABEL` a line."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from keras_figlang.data.examples import Example, Label
-from keras_figlang.data.tables import as_text_cell, format_rows
+from keras_figlang.data.files.delimited import as_text_cell, cells_of, format_rows
+from keras_figlang.data.files.text import read_lines
 from keras_figlang.data.targets import Classes, Target
-from keras_figlang.data.text_files import read_lines
 from keras_figlang.errors import InputError
 
 _SEPARATORS = ",;\t| "
@@ -92,7 +91,7 @@ def _cells(line: str, ids: dict[str, int]) -> list[str]:
     """The line's filled cells, split at whichever separator leaves a known id first."""
     readings = []
     for separator in _SEPARATORS:
-        cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
+        cells = cells_of(line, separator)
         readings.append([cell.strip() for cell in cells if cell.strip()])
     if not all(readings):
         return []

@@ -1,86 +1,121 @@
-"""Conversations from a JSON Lines file."""
+"""Conversations from any source of records."""
 
-import json
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from keras_figlang.data.examples import Example, Label
-from keras_figlang.data.targets import Score, Target
-from keras_figlang.data.text_files import read_lines
+from keras_figlang.data.columns import ColumnChoice, Columns
+from keras_figlang.data.examples import Example
+from keras_figlang.data.files.records import Record, Table, is_blank, name_key
+from keras_figlang.data.files.sources import DataFile, Source
+from keras_figlang.data.labels import without_missing_marks
+from keras_figlang.data.posts import Post, to_post
+from keras_figlang.data.reply_chains import ReplyChains
+from keras_figlang.data.targets import Target
 from keras_figlang.errors import InputError
 
+log = logging.getLogger(__name__)
 
-def read_conversations(path: Path, *, target: Target | None = None) -> list[Example]:
-    """Read every row. With a `target`, each needs one of its labels; without, labels are ignored.
-
-    A row without an id takes its position among the rows, counted from 1.
-    """
-    examples: list[Example] = []
-    for number, line in read_lines(path):
-        where = f"{path}, line {number}"
-        fields = _fields(line, where)
-        examples.append(
-            Example(
-                id=_id(fields, where, default=len(examples) + 1),
-                response=_response(fields, where),
-                context=_context(fields, where),
-                label=_label(fields, where, target) if target else None,
-            )
-        )
-    if not examples:
-        raise InputError(f"{path} has no rows.")
-    return examples
+# A stream of JSON records must show its columns within this many rows.
+_HEAD_ROWS = 512
 
 
-def encodable(text: str) -> str:
-    """Drop lone surrogates, which are left where a tool cut an emoji in half."""
-    return text.encode("utf-8", "ignore").decode()
+@dataclass(frozen=True)
+class Posts:
+    rows: Iterator[Post]
+    columns: Columns
+    share_read: Callable[[], float | None]
 
 
-def _fields(line: str, where: str) -> dict[str, Any]:
-    expected = 'Each line must be one JSON object, such as {"response": "...", "context": []}.'
-    try:
-        row = json.loads(line, strict=False)
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg}: column {error.colno}"
-        raise InputError(f"{where}: not valid JSON ({cause}). {expected}") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{where}: a value is too long or too deeply nested.") from error
-    if not isinstance(row, dict):
-        raise InputError(f"{where}: not an object. {expected}")
-    return {name.strip().casefold(): value for name, value in row.items()}
+@contextmanager
+def open_posts(source: Source, choice: ColumnChoice, *, labelled: bool = False) -> Iterator[Posts]:
+    """The source's posts, as a stream. If `labelled`, they are all read first."""
+    with source.open(choice.used) as table:
+        if table.header:
+            choice.require(["text", *["label"] * labelled], table.header, table.name)
+        head = list(itertools.islice(table.records, None if labelled else _HEAD_ROWS))
+        if not head:
+            raise InputError(f"{table.name} has no rows.")
+        names = table.header or list(dict.fromkeys(name for row in head for name in row.cells))
+        choice = _settled(choice, head, names, table, labelled)
+        columns = choice.match(table.header or _one_spelling(names), table.name)
+        _warn_of_lost_context(choice, columns, table.name)
+        posts = _posts(itertools.chain(head, table.records), choice, table.name)
+        if not columns.parent:
+            yield Posts(posts, columns, table.share_read)
+            return
+        chains = ReplyChains(table.name)
+        yield Posts(chains.with_context(posts), columns, lambda: chains.share_read)
 
 
-def _id(fields: dict[str, Any], where: str, default: int) -> str | int:
-    value = fields.get("id")
-    if value is None:
-        return default
-    if type(value) not in (str, int):
-        raise InputError(f'{where}: "id" must be a text or a whole number.')
-    return encodable(value) if isinstance(value, str) else value
+def read_posts(source: Source, choice: ColumnChoice) -> tuple[list[Post], Columns]:
+    """Every post of a source that has labels. A faulty row is refused."""
+    with open_posts(source, choice, labelled=True) as posts:
+        rows = list(sound(posts.rows))
+    return without_missing_marks(rows), posts.columns
 
 
-def _response(fields: dict[str, Any], where: str) -> str:
-    name = next((name for name in ("response", "text") if name in fields), None)
-    if name is None:
-        found = ", ".join(map(repr, fields)) or "none"
-        raise InputError(f'{where}: no "response" or "text" field. Its fields: {found}.')
-    if not isinstance(fields[name], str | None):
-        raise InputError(f'{where}: "{name}" must be a text in quotes.')
-    return encodable(fields[name] or "")
+def sound(posts: Iterable[Post]) -> Iterator[Post]:
+    for post in posts:
+        if post.fault:
+            raise InputError(f"{post.where}: {post.fault}.")
+        yield post
 
 
-def _context(fields: dict[str, Any], where: str) -> tuple[str, ...]:
-    value = fields.get("context")
-    turns = value if isinstance(value, list) else [value]
-    if not all(isinstance(turn, str | None) for turn in turns):
-        raise InputError(f'{where}: "context" must be a text or a list of texts, oldest first.')
-    return tuple(encodable(turn) for turn in turns if turn)
+def with_labels(posts: Iterable[Post], target: Target) -> list[Example]:
+    return [
+        post.example
+        if post.label is None
+        else replace(post.example, label=target.parse(post.label, where=post.where))
+        for post in posts
+    ]
 
 
-def _label(fields: dict[str, Any], where: str, target: Target) -> Label:
-    typed = fields.get("label")
-    if typed is None or not str(typed).strip():
-        wanted = "a number" if isinstance(target, Score) else " or ".join(target.names)
-        raise InputError(f'{where}: no "label". Use {wanted}.')
-    return target.parse(typed, where=where)
+def read_conversations(path: Path, target: Target) -> list[Example]:
+    """A task's own file, in which every row has a label."""
+    posts, _ = read_posts(DataFile(path), ColumnChoice())
+    if unlabelled := next((post for post in posts if post.label is None), None):
+        raise InputError(f'{unlabelled.where}: no "label".')
+    return with_labels(posts, target)
+
+
+def _posts(records: Iterable[Record], choice: ColumnChoice, name: str) -> Iterator[Post]:
+    # Each JSON record has names of its own.
+    columns_for = functools.lru_cache(256)(lambda names: choice.match(names, name))
+    for position, record in enumerate(records, start=1):
+        yield to_post(record, columns_for(tuple(record.cells)), position)
+
+
+def _settled(
+    choice: ColumnChoice, head: Sequence[Record], names: Sequence[str], table: Table, labelled: bool
+) -> ColumnChoice:
+    """The choice, checked against the first rows, which also show what a "parent" column holds."""
+    choice.require(["text", *["label"] * labelled], names, table.name)
+    if not labelled:
+        choice = choice.without("label")
+    found = choice.match(table.header or _one_spelling(names), table.name)
+    if found.context and name_key(found.context) == "parent" and not choice.given.context:
+        values = [row.cells.get(found.context) for row in head]
+        words = [len(str(value).split()) for value in values if not is_blank(value)]
+        if found.id and set(words) == {1}:
+            return choice.giving(parent=found.context)
+    if found.parent and not found.id:
+        if choice.given.parent:
+            choice.require(["id"], names, table.name)
+        log.warning("%s has parent ids but no id column. Name one with --id-column.", table.name)
+        return choice.without("parent")
+    return choice
+
+
+def _one_spelling(names: Sequence[str]) -> list[str]:
+    return list({name_key(name): name for name in reversed(names)}.values())[::-1]
+
+
+def _warn_of_lost_context(choice: ColumnChoice, found: Columns, name: str) -> None:
+    trained_on = choice.remembered.context or choice.remembered.parent
+    if trained_on and not (found.context or found.parent):
+        log.warning("%s has no column %r, so its posts are read without context.", name, trained_on)

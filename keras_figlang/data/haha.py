@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_figlang.data.answers import AnswerSheet, id_key
 from keras_figlang.data.examples import Example, Label
-from keras_figlang.data.tables import as_text_cell, format_rows, read_table
+from keras_figlang.data.files.delimited import as_text_cell, format_rows, read_table
 from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, LabelSet, Score, Target
 from keras_figlang.errors import InputError
 

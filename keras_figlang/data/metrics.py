@@ -37,6 +37,11 @@ def measure(target: Target, gold: np.ndarray, decided: np.ndarray) -> float:
     return _metrics(target, _tallies(target, gold, decided).sum(axis=0))[target.metric]
 
 
+def headline_metrics(target: Target, scores: Scores) -> list[str]:
+    shown = [name for name in scores.metrics if name.startswith("macro_") or name == target.metric]
+    return shown + ["micro_f1"] * isinstance(target, LabelSet)
+
+
 def merit(metric: str, value: float) -> float:
     """The value, turned so that more is better."""
     return -value if metric in _ERRORS else value

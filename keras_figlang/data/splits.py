@@ -1,5 +1,6 @@
 """Seeded samples, and held-out rows that share no thread with the training rows."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,6 +9,8 @@ import numpy as np
 
 from keras_figlang.data.examples import Example
 from keras_figlang.errors import InputError
+
+log = logging.getLogger(__name__)
 
 VALIDATION_SHARE = 0.1
 
@@ -52,23 +55,35 @@ def threads(examples: Sequence[Example]) -> list[list[int]]:
 
 def validation_rows(examples: Sequence[Example], *, seed: int) -> set[int]:
     """The numbers of the rows to hold out: whole threads, up to a tenth of each label."""
+    held_out = _whole_groups(examples, threads(examples), seed)
+    if len(held_out) < len(examples) * VALIDATION_SHARE / 3:
+        replies = threads([Example(row.id, row.response) for row in examples])
+        if len(apart := _whole_groups(examples, replies, seed)) > len(held_out):
+            log.warning(
+                "Most rows are in a few threads, so the validation rows share threads with the "
+                "training rows, and their score may flatter."
+            )
+            held_out = apart
+    if not held_out:
+        raise InputError(
+            f"{len(examples)} rows are too few, or too alike, to hold some out for validation. "
+            "Train on more rows."
+        )
+    return held_out
+
+
+def _whole_groups(examples: Sequence[Example], groups: list[list[int]], seed: int) -> set[int]:
     strata = _strata(examples)
     totals = Counter(strata)
     room = Counter(
         {label: min(n - 1, max(1, round(n * VALIDATION_SHARE))) for label, n in totals.items()}
     )
-    groups = threads(examples)
     held_out: set[int] = set()
     for index in np.random.default_rng(seed).permutation(len(groups)):
         labels = Counter(strata[row] for row in groups[index])
         if labels <= room:
             room -= labels
             held_out.update(groups[index])
-    if not held_out:
-        raise InputError(
-            f"{len(examples)} rows in {len(groups)} threads are too few to hold some out for "
-            "validation. Train on more rows."
-        )
     return held_out
 
 
@@ -112,3 +127,15 @@ def _wording(text: str) -> str:
     """The text without what differs between copies: mentions, links, case and punctuation."""
     folded = text.casefold()
     return re.sub(r"@\w+|<url>|https?://\S+|\W", "", folded) or folded
+
+
+def earlier_turns(examples: Sequence[Example]) -> list[Example]:
+    """Each context turn as an unlabelled post of its own, after the turns before it."""
+    known = {row.response for row in examples}
+    turns = {
+        turn: Example(f"turn {number + 1} before {row.id}", turn, row.context[:number])
+        for row in examples
+        for number, turn in enumerate(row.context)
+        if turn not in known and turn.strip()
+    }
+    return list(turns.values())

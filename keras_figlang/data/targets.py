@@ -3,39 +3,46 @@
 Labels, a model's outputs and its decisions are all arrays shaped [rows, outputs].
 """
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from keras_figlang.data.examples import Example
+from keras_figlang.data.spelling import label_key, label_list, number, truth
 from keras_figlang.errors import InputError
 
 DEFAULT_THRESHOLD = 0.5
 LABEL_SEPARATOR = "; "
-_NO_AND_YES = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
+Typed = bool | int | float | str
 
 
 class _Named(BaseModel, frozen=True):
     names: tuple[str, ...]
+    # The labels as a file held them, if some were booleans or numbers.
+    values: tuple[Typed, ...] = ()
 
     @property
     def outputs(self) -> int:
         return len(self.names)
 
-    def _name(self, typed: object, where: str) -> str:
-        """The name that `typed` spells, whatever its letter case and spacing."""
-        for name in self.names:
-            if _spelling(name) == _spelling(str(typed)):
-                return name
-        choices = " or ".join(self.names) if self.outputs == 2 else ", ".join(self.names)
-        raise InputError(f"{where}: unknown label {typed!r}. Use {choices}.")
+    def index(self, typed: object) -> int | None:
+        """The number of the label that `typed` spells, whatever its letter case and spacing."""
+        keys = list(map(label_key, self.names))
+        return keys.index(label_key(typed)) if label_key(typed) in keys else None
+
+    def name(self, typed: object, where: str) -> str:
+        if (index := self.index(typed)) is None:
+            choices = " or ".join(self.names) if self.outputs == 2 else ", ".join(self.names)
+            raise InputError(f"{where}: unknown label {typed!r}. Use {choices}.")
+        return self.names[index]
+
+    def _as_typed(self, decision: np.ndarray) -> list[Typed]:
+        return [(self.values or self.names)[index] for index in np.flatnonzero(decision).tolist()]
 
     def _by_name(self, probabilities: np.ndarray) -> dict[str, float]:
-        rounded = (round(float(value), 6) for value in probabilities)
+        rounded = (round(value, 6) for value in probabilities.tolist())
         return dict(zip(self.names, rounded, strict=True))
 
 
@@ -45,12 +52,16 @@ class Classes(_Named, frozen=True):
     kind: Literal["classes"] = "classes"
     metric: Literal["macro_f1", "f1"] = "macro_f1"
 
+    def index(self, typed: object) -> int | None:
+        """Two classes may also be typed as no and yes, such as 0 and 1, unless they are numbers."""
+        index = super().index(typed)
+        if index is not None or self.outputs != 2 or truth(typed) is None:
+            return index
+        numbers = list(map(number, self.names))
+        return int(bool(truth(typed))) if numbers in ([None, None], [0, 1]) else None
+
     def parse(self, typed: object, *, where: str) -> str:
-        """Two classes may also be typed as 0 and 1, or as false and true."""
-        index = _NO_AND_YES.get(str(typed).strip().casefold())
-        if self.outputs == 2 and index is not None and str(typed) not in self.names:
-            return self.names[index]
-        return self._name(typed, where)
+        return self.name(typed, where)
 
     def encode(self, examples: Sequence[Example]) -> np.ndarray:
         """One-hot. A row without a label is all zeros."""
@@ -65,7 +76,7 @@ class Classes(_Named, frozen=True):
 
     def describe(self, outputs: np.ndarray, decision: np.ndarray) -> dict[str, Any]:
         """One row, as `figlang predict` prints it."""
-        return {"label": self.label(decision), "probabilities": self._by_name(outputs)}
+        return {"label": self._as_typed(decision)[0], "probabilities": self._by_name(outputs)}
 
     def loss_weights(self, gold: np.ndarray, strength: float) -> np.ndarray:
         """Weights for each row and output. At `strength` 1, each class weighs the same in all."""
@@ -80,10 +91,8 @@ class LabelSet(_Named, frozen=True):
     metric: Literal["macro_f1"] = "macro_f1"
 
     def parse(self, typed: object, *, where: str) -> frozenset[str]:
-        """A list, or a text with `;` or `,` between the labels. "none" is no labels."""
-        parts = typed if isinstance(typed, list) else re.split("[;,]", str(typed))
-        named = (part for part in parts if str(part).strip().casefold() not in ("", "none", "[]"))
-        return frozenset(self._name(part, where) for part in named)
+        items = label_list(typed) if self.index(typed) is None else [typed]
+        return frozenset(self.name(item, where) for item in items)
 
     def encode(self, examples: Sequence[Example]) -> np.ndarray:
         def marks(labels: object) -> list[bool]:
@@ -100,13 +109,13 @@ class LabelSet(_Named, frozen=True):
         return frozenset(self.names[index] for index in np.flatnonzero(decision))
 
     def describe(self, outputs: np.ndarray, decision: np.ndarray) -> dict[str, Any]:
-        return {"labels": sorted(self.label(decision)), "probabilities": self._by_name(outputs)}
+        return {"labels": self._as_typed(decision), "probabilities": self._by_name(outputs)}
 
     def loss_weights(self, gold: np.ndarray, strength: float) -> np.ndarray:
         """At `strength` 1, a label's rows weigh as much in all as the rows without it."""
         having = gold.sum(axis=0)
         odds_against = np.maximum(len(gold) - having, 1) / np.maximum(having, 1)
-        weights = np.where(gold > 0, odds_against**strength, 1.0)
+        weights = 1 + gold * (odds_against**strength - 1)
         return weights / weights.mean(axis=0)
 
 
@@ -117,6 +126,8 @@ class Score(BaseModel, frozen=True):
     metric: Literal["rmse"] = "rmse"
     low: float
     high: float
+    # A network's output is in these units, so that it learns a score of any size as readily.
+    spread: float = 1.0
 
     @property
     def outputs(self) -> int:
@@ -124,10 +135,9 @@ class Score(BaseModel, frozen=True):
 
     def parse(self, typed: object, *, where: str) -> float:
         """A prediction may lie outside the range, so any finite number is taken."""
-        with suppress(ValueError):
-            if np.isfinite(number := float(str(typed).replace(",", "."))):
-                return number
-        raise InputError(f"{where}: {typed!r} is not a number.")
+        if (value := number(typed)) is None:
+            raise InputError(f"{where}: {typed!r} is not a number.")
+        return value
 
     def encode(self, examples: Sequence[Example]) -> np.ndarray:
         return _array([[row.label] for row in examples], self)
@@ -156,5 +166,12 @@ def _array(rows: list, target: Classes | LabelSet | Score) -> np.ndarray:
     return np.array(rows, np.float32).reshape(-1, target.outputs)
 
 
-def _spelling(label: str) -> list[str]:
-    return re.split(r"[\s_/-]+", label.strip().casefold())
+def soft_labels(target: Target, examples: Sequence[Example], teacher_share: float) -> np.ndarray:
+    """Gold labels moved that far towards a teacher's outputs, or without a label the outputs."""
+    aims = np.zeros((len(examples), target.outputs), np.float32)
+    labelled = [n for n, row in enumerate(examples) if row.label is not None or not row.teacher]
+    aims[labelled] = target.encode([examples[n] for n in labelled])
+    for aim, row in zip(aims, examples, strict=True):
+        if row.teacher:
+            aim += (1 if row.label is None else teacher_share) * (row.teacher - aim)
+    return aims

@@ -1,6 +1,5 @@
 """What a task is, and the two shared tasks' kinds of file."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,14 +14,16 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, Target
 from keras_figlang.errors import InputError
 
+_NO_ENTRIES = "Only the built-in tasks have answer files. Use figlang predict --output."
+
 
 @dataclass(frozen=True, kw_only=True)
-class Task(ABC):
+class Task:
     """A target, and the files that hold its examples, by split."""
 
     name: str
     target: Target
-    files: Mapping[str, PublishedFile | Path]
+    files: Mapping[str, PublishedFile | Path] = field(default_factory=dict)
     has_context: bool
     has_unlabelled: bool = False
     # The paper's test scores by model, and their metric.
@@ -31,6 +32,7 @@ class Task(ABC):
     # For a score, the constant baseline's answer: the training file's mean.
     constant: float | None = None
     caveat: str | None = None
+    credit: str | None = None
 
     def read(self, split: str, data_dir: Path | None = None) -> list[Example]:
         """The split's rows. Those without a label are not scored, or not trained on as gold."""
@@ -44,18 +46,18 @@ class Task(ABC):
         source.warn_if_altered(path)
         return examples
 
-    @abstractmethod
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> np.ndarray:
         """A shared-task entry's decisions for the examples that have a label."""
+        raise InputError(_NO_ENTRIES)
 
-    @abstractmethod
     def format_predictions(
         self, examples: Sequence[Example], decided: np.ndarray, path: Path
     ) -> str:
         """The entry to write at `path`."""
+        raise InputError(_NO_ENTRIES)
 
-    @abstractmethod
-    def _read_file(self, path: Path, split: str) -> list[Example]: ...
+    def _read_file(self, path: Path, split: str) -> list[Example]:
+        return read_conversations(path, self.target)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,9 +72,6 @@ class SarcasmTask(Task):
         self, examples: Sequence[Example], decided: np.ndarray, path: Path
     ) -> str:
         return format_answers(examples, decided, self.target)
-
-    def _read_file(self, path: Path, split: str) -> list[Example]:
-        return read_conversations(path, target=self.target)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,7 @@ def _figlang(platform: str, paper: list[float], *, train: str, test: str) -> Tas
     stem = f"{_FIGLANG}/{platform}/sarcasm_detection_shared_task_{platform}"
     return SarcasmTask(
         name=platform,
+        credit="FigLang 2020 (Ghosh, Vajpayee and Muresan), labelled by the posts' own authors.",
         files={
             "train": PublishedFile("figlang2020", f"{stem}_training.jsonl", train),
             "test": PublishedFile("figlang2020", f"{stem}_testing.jsonl", test),
@@ -46,6 +47,7 @@ def _figlang(platform: str, paper: list[float], *, train: str, test: str) -> Tas
 def _haha(name: str, column: str, metric: str, paper: float, **options: Any) -> Task:
     return HumourTask(
         name=f"haha-{name}",
+        credit="HAHA 2021 (Chiruzzo et al.), labelled by their annotators.",
         column=column,
         target=haha.TARGETS[column],
         files=_HAHA_FILES,

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.metrics import measure
+from keras_figlang.neural.base_recipe import NeuralRecipe
 from keras_figlang.neural.batches import shuffled_batches
 from keras_figlang.neural.objectives import Objective, activate
 from keras_figlang.neural.preprocessing import Preprocessor, Row, Tokens
-from keras_figlang.neural.recipe import FineTune
 from keras_figlang.neural.transformer import Tensor
 from keras_figlang.runs.interfaces import TrainingData
 
@@ -30,7 +31,7 @@ class Curriculum(ABC):
     # What the best epoch is chosen by.
     metric: str
 
-    def __init__(self, recipe: FineTune, seed: int) -> None:
+    def __init__(self, recipe: NeuralRecipe, seed: int) -> None:
         self.recipe, self.seed = recipe, seed
 
     def epoch(self, number: int) -> tuple[list[Row], list[np.ndarray]]:
@@ -78,16 +79,24 @@ class Curriculum(ABC):
 class LabelledRows(Curriculum):
     """Each epoch sees some of them without their context."""
 
-    def __init__(self, recipe: FineTune, data: TrainingData, preprocessor: Preprocessor) -> None:
+    def __init__(
+        self, recipe: NeuralRecipe, data: TrainingData, preprocessor: Preprocessor
+    ) -> None:
         super().__init__(recipe, data.seed)
-        self._rows = self._bare_rows = preprocessor.rows(data.train)
+        self._rows = self._bare_rows = preprocessor.rows(data.taught)
         if recipe.context_dropout:
-            self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.train])
+            self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.taught])
         self.objective = Objective(data.target, recipe.logits(data.target))
         self.metric = data.target.metric
-        self.labels = self.objective.wanted(data.train, recipe.class_weighting)
+        self.labels = self.objective.wanted(
+            data.taught, recipe.class_weighting, recipe.teacher_share
+        )
         self.validation_rows = preprocessor.rows(data.validation)
         self.validation_labels = self.objective.wanted(data.validation)
+
+    def start_bias(self, model: keras.Model) -> None:
+        if (bias := self.objective.starting_bias(self.labels)) is not None:
+            model.get_layer("head").bias.assign(bias)
 
     def loss(self, labels: Any, logits: Tensor) -> Tensor:
         return self.objective.loss(labels, logits)

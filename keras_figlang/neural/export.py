@@ -1,30 +1,25 @@
 """A SavedModel that takes raw strings."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
-from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, Score, Target
+from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, Score
 from keras_figlang.neural.failures import writing_files
+from keras_figlang.neural.graph_members import GraphMember
 from keras_figlang.neural.panels import load_panels
 from keras_figlang.neural.preprocessing import RAW_INPUTS
 from keras_figlang.neural.stored import StoredNetwork
-from keras_figlang.neural.term_graph import LinearWeights, TermGraph
 from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.calibration import MARGIN
+from keras_figlang.runs.predictor import Predictor
 
 
-def export_saved_model(
-    folder: Path,
-    networks: Sequence[tuple[float, StoredNetwork]],
-    linear_models: Sequence[tuple[float, LinearWeights]],
-    target: Target,
-    thresholds: np.ndarray,
-) -> None:
-    """The weighted sum of all the members, as one graph."""
-    panels = load_panels(networks, target, training=None)
-    term_graphs = [(weight, TermGraph(model, target)) for weight, model in linear_models]
+def export_saved_model(folder: Path, predictor: Predictor) -> None:
+    """All its members, which are networks or graph members, as one graph."""
+    members, target = predictor.members_by_class, predictor.target
+    panels = load_panels(members.get(StoredNetwork, []), target, training=None)
+    graphs = [(weight, member.graph(target)) for weight, member in members.get(GraphMember, [])]
 
     def serve(response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
         rows = tf.shape(response)[0]
@@ -36,8 +31,8 @@ def export_saved_model(
         response = tf.concat([response, tf.fill([extra], "")], 0)
         context = tf.concat([context, tf.fill([extra, tf.shape(context)[1]], "")], 0)
         parts = [panel(response, context) for panel in panels]
-        parts += [weight * graph(response, context) for weight, graph in term_graphs]
-        return _results(tf.add_n(parts)[:rows], target, thresholds.astype(np.float32))
+        parts += [weight * graph(response, context) for weight, graph in graphs]
+        return _results(tf.add_n(parts)[:rows], predictor)
 
     # Keras's own export stores each weight twice; a plain module stores it once.
     module = tf.Module()
@@ -47,16 +42,24 @@ def export_saved_model(
         variables |= {id(variable): variable.value for variable in network.whole.variables}
     module.weights = list(variables.values())
     module.tokenizers = [panel.preprocessor.tokenizer for panel in panels]
-    module.term_graphs = [graph for _, graph in term_graphs]
+    module.graphs = [graph for _, graph in graphs]
     module.serve = tf.function(serve, input_signature=RAW_INPUTS, autograph=False)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_folder(folder) as partial, writing_files():
         tf.saved_model.save(module, str(partial), {"serving_default": module.serve}, options)
 
 
-def _results(outputs: tf.Tensor, target: Target, thresholds: np.ndarray) -> dict[str, tf.Tensor]:
+def _results(outputs: tf.Tensor, predictor: Predictor) -> dict[str, tf.Tensor]:
+    target, thresholds = predictor.target, predictor.thresholds
     if isinstance(target, Score):
         return {"score": tf.clip_by_value(outputs[:, 0], target.low, target.high)}
+    outputs = tf.cast(outputs, tf.float64)
+    if calibration := predictor.calibration:
+        inside = tf.clip_by_value(outputs, MARGIN, 1 - MARGIN)
+        one_of = isinstance(target, Classes)
+        logits = tf.math.log(inside if one_of else inside / (1 - inside))
+        logits = calibration.slope * logits + calibration.shifts
+        outputs = tf.nn.softmax(logits) if one_of else tf.nn.sigmoid(logits)
     names = tf.constant(target.names)
     if isinstance(target, Classes):
         label = tf.gather(names, tf.argmax(outputs / thresholds, axis=-1))
@@ -65,4 +68,4 @@ def _results(outputs: tf.Tensor, target: Target, thresholds: np.ndarray) -> dict
             tf.broadcast_to(names, tf.shape(outputs)), outputs > thresholds
         )
         label = tf.strings.reduce_join(given, axis=1, separator=LABEL_SEPARATOR)
-    return {"probabilities": outputs, "label": label}
+    return {"probabilities": tf.cast(outputs, tf.float32), "label": label}

@@ -89,8 +89,7 @@ def _fine_tune(
         devices.copy_from_chief([weight.value for weight in network.top.trainable_weights])
     preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
     curriculum = LabelledRows(recipe, data, preprocessor)
-    if (bias := curriculum.objective.starting_bias(curriculum.labels)) is not None:
-        network.top.get_layer("head").bias.assign(bias)
+    curriculum.start_bias(network.top)
 
     model, states = network.whole, None
     # A TPU runs the trunk sooner than its host could read the states.

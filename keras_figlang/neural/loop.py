@@ -15,6 +15,7 @@ import numpy as np
 
 from keras_figlang.data.metrics import NAMES, format_metric
 from keras_figlang.errors import TrainingError
+from keras_figlang.neural.base_recipe import NeuralRecipe
 from keras_figlang.neural.batches import TokenArrays, batches_by_length
 from keras_figlang.neural.checkpoints import (
     EpochResult,
@@ -27,7 +28,6 @@ from keras_figlang.neural.devices import Devices, open_devices
 from keras_figlang.neural.feed import Feed
 from keras_figlang.neural.logs import Logs
 from keras_figlang.neural.optimizer import rate_share
-from keras_figlang.neural.recipe import FineTune
 from keras_figlang.neural.steps import Batch, Steps
 from keras_figlang.neural.weights import load_weights, save_weights
 from keras_figlang.runs.execution import Execution
@@ -61,7 +61,10 @@ def open_loop(
         length=recipe.max_length if devices.compiled else None,
     )
     with closing(Logs(stage.logs if devices.is_chief else None)) as logs:
-        logs.settings(recipe.model_dump() | {"seed": curriculum.seed, "rows": curriculum.rows})
+        logs.settings(
+            recipe.model_dump(exclude_none=True)
+            | {"seed": curriculum.seed, "rows": curriculum.rows}
+        )
         yield Loop(
             model,
             curriculum,
@@ -87,7 +90,7 @@ class Loop:
     _saved_at: float = field(default_factory=time.monotonic)
 
     @property
-    def recipe(self) -> FineTune:
+    def recipe(self) -> NeuralRecipe:
         return self.curriculum.recipe
 
     def run(self, weights_digest: str) -> dict[str, Any]:

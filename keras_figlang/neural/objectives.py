@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes, LabelSet, Score, Target
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target, soft_labels
 from keras_figlang.neural.transformer import Tensor
 
 
@@ -24,7 +24,7 @@ class Wanted(NamedTuple):
 def activate(target: Target, logits: Tensor) -> Tensor:
     """Outputs [rows, outputs]: probabilities, or the score. The "None" label is left out."""
     if isinstance(target, Score):
-        return logits
+        return logits * target.spread
     if isinstance(target, Classes):
         return tf.nn.softmax(logits)
     return tf.nn.sigmoid(logits[:, : target.outputs])
@@ -36,10 +36,12 @@ class Objective:
     # One more than the target's outputs with the "None" label.
     logits: int
 
-    def wanted(self, examples: Sequence[Example], class_weighting: float = 0.0) -> Wanted:
-        gold = self.target.encode(examples)
+    def wanted(
+        self, examples: Sequence[Example], class_weighting: float = 0.0, teacher_share: float = 0.0
+    ) -> Wanted:
+        gold = soft_labels(self.target, examples, teacher_share)
         if self.logits > self.target.outputs:
-            gold = np.column_stack([gold, ~gold.any(axis=1)])
+            gold = np.column_stack([gold, (1 - gold).prod(axis=1)])
         untaught = (0.0,) * self.target.outputs
         arrays = (
             gold,
@@ -51,13 +53,15 @@ class Objective:
 
     def loss(self, wanted: Wanted, logits: Tensor) -> Tensor:
         """Each row's loss on its gold label, plus its squared distance from any teacher."""
+        errors = activate(self.target, logits) - wanted.teacher
         if isinstance(self.target, Classes):
             losses = -wanted.gold * tf.nn.log_softmax(logits)
         elif isinstance(self.target, LabelSet):
             losses = tf.nn.sigmoid_cross_entropy_with_logits(wanted.gold, logits) / self.logits
         else:
-            losses = tf.square(logits - wanted.gold)
-        distance = tf.reduce_mean(tf.square(activate(self.target, logits) - wanted.teacher), -1)
+            losses = tf.square(logits - wanted.gold / self.target.spread)
+            errors /= self.target.spread
+        distance = tf.reduce_mean(tf.square(errors), -1)
         return tf.reduce_sum(losses * wanted.weights, -1) + distance * wanted.taught
 
     def starting_bias(self, wanted: Wanted) -> np.ndarray | None:
@@ -66,6 +70,6 @@ class Objective:
             return None
         mean = np.average(wanted.gold, axis=0, weights=wanted.weights)
         if isinstance(self.target, Score):
-            return mean
+            return mean / self.target.spread
         share = mean.clip(1e-3, 1 - 1e-3)
         return np.log(share / (1 - share))

@@ -16,7 +16,7 @@ from keras_figlang.neural.devices import computing_in, open_devices
 from keras_figlang.neural.network import Network
 from keras_figlang.neural.objectives import activate
 from keras_figlang.neural.preprocessing import Preprocessor
-from keras_figlang.neural.settings import PADDING, TextSettings
+from keras_figlang.neural.settings import TextSettings
 from keras_figlang.neural.storage import load_networks, load_vocabulary
 from keras_figlang.neural.stored import StoredNetwork
 from keras_figlang.neural.trunk_states import TrunkStates
@@ -69,11 +69,7 @@ class Panel:
 
     def __call__(self, response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
         """From raw strings, for export."""
-        inputs = {}
-        for view, (ids, roles) in self.preprocessor(response, context).items():
-            inputs[f"{view}_tokens"] = ids.to_tensor()
-            inputs[f"{view}_roles"] = roles.to_tensor(PADDING)
-        return self._outputs(inputs)
+        return self._outputs(self.preprocessor.padded(response, context))
 
     def _outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         inputs = dict(inputs)

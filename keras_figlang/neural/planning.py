@@ -28,7 +28,7 @@ def plan_fine_tuning(
 ) -> list[PlannedStage]:
     cache, devices = StateCache(), open_devices(execution)
     row_tokens = _row_tokens(recipe, network, data)
-    train, validation = row_tokens * len(data.train), row_tokens * len(data.validation)
+    train, validation = row_tokens * len(data.taught), row_tokens * len(data.validation)
     encoder, trunk = network.encoder, network.trunk_layers or 0
     layer_seconds = layer_operations(encoder) / _rate(execution)
 
@@ -41,8 +41,7 @@ def plan_fine_tuning(
         "Model": f"{recipe.arch} on {recipe.encoder}: {trained}",
         "Text": f"context turns: {recipe.turns}; at most {recipe.max_length} tokens an input, "
         f"{row_tokens:.0f} a row on average; cleaning: {recipe.cleaning}",
-        "Training": f"epochs: {recipe.epochs}; batch size: {recipe.batch_size}; "
-        f"learning rate: {recipe.learning_rate:g}",
+        "Training": recipe.schedule,
         "Device": devices.description,
     }
     stages = []

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
-from keras_figlang.neural.settings import CONTEXT, RESPONSE, TextSettings, View
+from keras_figlang.neural.settings import CONTEXT, PADDING, RESPONSE, TextSettings, View
 from keras_figlang.neural.tokenizers import build_tokenizer
 from keras_figlang.neural.vocabulary import Vocabulary
 
@@ -39,7 +39,7 @@ class Preprocessor(tf.Module):
         super().__init__()
         self._start_id, self._end_id = vocabulary.start_id, vocabulary.end_id
         # RoBERTa and XLM-R were pretrained with two separators between texts, BERT with one.
-        self._separators = 1 if vocabulary.kind == "WordPiece" else 2
+        self._separators = 2 if vocabulary.kind in ("BPE", "Unigram") else 1
         self._settings = settings
         self._views = tuple(views)
         self.tokenizer = build_tokenizer(vocabulary)
@@ -56,6 +56,14 @@ class Preprocessor(tf.Module):
             response, turns = self._clean(response), self._turns(context)
             lay_out = self._as_in_paper if self._settings.layout == "paper" else self._by_turns
             return {view: lay_out(view, response, turns) for view in self._views}
+
+    def padded(self, response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
+        """A network's inputs, from raw strings."""
+        inputs = {}
+        for view, (ids, roles) in self(response, context).items():
+            inputs[f"{view}_tokens"] = ids.to_tensor()
+            inputs[f"{view}_roles"] = roles.to_tensor(PADDING)
+        return inputs
 
     def rows(self, examples: Sequence[Example]) -> list[Row]:
         rows: list[Row] = []

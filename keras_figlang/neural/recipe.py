@@ -1,35 +1,32 @@
 """The recipe that fine-tunes a pretrained encoder."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from keras_figlang.data.cleaning import RULES, Cleaning
 from keras_figlang.data.targets import LabelSet, Target, has_two_classes
 from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
+from keras_figlang.neural.base_recipe import NeuralRecipe, Share
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.settings import (
     VIEWS,
     Architecture,
     EncoderConfig,
-    Layout,
     NetworkSettings,
     Pooling,
-    TextSettings,
 )
 from keras_figlang.neural.startup import start_tensorflow
 from keras_figlang.neural.stored import StoredNetwork
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import CountOrAll, PlannedStage, Recipe, Strength, TrainingData
+from keras_figlang.runs.interfaces import CountOrAll, PlannedStage, TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
 
-Share = Annotated[float, Field(ge=0, lt=1)]
 AUTO_TRAIN_LAYERS = 4
 
 
-class FineTune(Recipe, frozen=True):
+class FineTune(NeuralRecipe, frozen=True):
     """The fields are listed in docs/recipes.md."""
 
     kind: Literal["fine-tune"] = "fine-tune"
@@ -37,22 +34,11 @@ class FineTune(Recipe, frozen=True):
     encoder: str = Field("FacebookAI/roberta-base", min_length=1)
     keep_depth: float = Field(1.0, gt=0, le=1)
     train_layers: CountOrAll | Literal["auto"] = "auto"
-    cleaning: Cleaning = "social"
-    layout: Layout = "turns"
-    turns: CountOrAll = 2
-    max_length: int = Field(128, ge=8)
-    context_dropout: Share = 0.0
     pooling: Pooling = "response"
     lstm_units: PositiveInt = 128
     head_units: int = Field(0, ge=0)
     head_dropout: Share = 0.1
     none_label: bool = True
-    class_weighting: Strength = 0.0
-    epochs: PositiveInt = 2
-    batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 2e-5
-    head_rate_factor: PositiveFloat = 1.0
-    warmup: Share = 0.1
 
     @model_validator(mode="after")
     def _second_input_has_something_to_read(self) -> Self:
@@ -71,19 +57,6 @@ class FineTune(Recipe, frozen=True):
     def paper_row(self) -> str:
         row = "response-only" if self.turns == 0 else self.arch.removesuffix("-or")
         return f"roberta-large {row}"
-
-    @property
-    def learns_from_teacher(self) -> bool:
-        return True
-
-    @property
-    def text(self) -> TextSettings:
-        return TextSettings(
-            rules=RULES[self.cleaning],
-            layout=self.layout,
-            turns=self.turns,
-            max_length=self.max_length,
-        )
 
     def check(self, task: Task) -> None:
         if len(VIEWS[self.arch]) > 1 and not task.has_context:

@@ -31,7 +31,7 @@ def save_network(
         manifest["base"] = _save_base(stage.root.folder, network, vocabulary.model_dump_json())
         save_weights(stage.folder / WEIGHTS_FILE, network.top.weights)
     else:
-        write_text(stage.folder / _VOCABULARY_FILE, vocabulary.model_dump_json())
+        save_vocabulary(stage.folder, vocabulary)
         save_weights(stage.folder / WEIGHTS_FILE, network.whole.weights)
     stage.finish(manifest)
 
@@ -46,6 +46,10 @@ def load_networks(members: Sequence[StoredNetwork]) -> list[Network]:
         load_weights(member.folder / WEIGHTS_FILE, network.top.weights)
         networks.append(network)
     return networks
+
+
+def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    write_text(folder / _VOCABULARY_FILE, vocabulary.model_dump_json())
 
 
 def load_vocabulary(base: Path) -> Vocabulary:

@@ -1,27 +1,14 @@
 """A linear model on TF-IDF in TensorFlow ops, term for term as scikit-learn counts them."""
 
-from typing import Protocol
-
 import numpy as np
 import tensorflow as tf
-import tensorflow_text as text
 
-from keras_figlang.data.targets import Target
-from keras_figlang.data.terms import BLOCKS, Block, Terms
+from keras_figlang.data.targets import Score, Target
+from keras_figlang.data.terms import BLOCKS, Block
+from keras_figlang.neural.graph_members import LinearWeights
 from keras_figlang.neural.objectives import activate
 from keras_figlang.neural.preprocessing import apply_rules, keep_last, valid_text
-
-# Python's \w+|[^\w\s], on cleaned text.
-_WORD = r"[\pL\pN_]+|[^\pL\pN_ ]"
-
-
-class LinearWeights(Protocol):
-    @property
-    def terms(self) -> Terms: ...
-    @property
-    def kernel(self) -> np.ndarray: ...
-    @property
-    def bias(self) -> np.ndarray: ...
+from keras_figlang.neural.tokenizers import split_words
 
 
 class TermGraph(tf.Module):
@@ -50,7 +37,8 @@ class TermGraph(tf.Module):
             "context": tf.strings.reduce_join(turns[:, ::-1], axis=1, separator=" "),
         }
         logits = [block(tf.strings.lower(texts[block.text], "utf-8")) for block in self._blocks]
-        return activate(target, tf.add_n(logits) + self._bias)
+        total = tf.add_n(logits) + self._bias
+        return total if isinstance(target, Score) else activate(target, total)
 
 
 class _Columns(tf.Module):
@@ -84,7 +72,7 @@ class _Columns(tf.Module):
     def _terms(self, texts: tf.Tensor) -> tf.RaggedTensor:
         lengths = list(range(self._shortest, self._longest + 1))
         if self._unit == "word":
-            return tf.strings.ngrams(text.regex_split(texts, _WORD + "| ", _WORD), lengths, " ")
+            return tf.strings.ngrams(split_words(texts), lengths, " ")
         words = tf.strings.split(texts)
         characters = tf.strings.unicode_split(" " + words.values + " ", "UTF-8")
         return words.with_values(tf.strings.ngrams(characters, lengths, "")).merge_dims(1, 2)

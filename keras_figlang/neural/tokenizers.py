@@ -12,6 +12,9 @@ from sentencepiece import sentencepiece_model_pb2
 from keras_figlang.neural.byte_pairs import BytePairs
 from keras_figlang.neural.vocabulary import Vocabulary
 
+# Python's \w+|[^\w\s], on cleaned text.
+_WORD = r"[\pL\pN_]+|[^\pL\pN_ ]"
+
 
 class WordPieces(tf.Module):
     """KerasHub's tokenizer, after the checkpoint's own case and accent rules, which it skips."""
@@ -54,6 +57,30 @@ class SentencePieces(tf.Module):
         return self._tokenizer.tokenize(texts)
 
 
+class Words(tf.Module):
+    """A word as it is written or, failing that, in lower case."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        tokens, self._unknown = tf.constant(vocabulary.tokens), vocabulary.unknown_id
+        self._ids = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(tokens, tf.range(len(tokens))), self._unknown
+        )
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        words = split_words(texts)
+        ids = self._ids.lookup(words.values)
+        places = tf.where(ids == self._unknown)
+        lowered = tf.strings.lower(tf.gather_nd(words.values, places), "utf-8")
+        return words.with_values(
+            tf.tensor_scatter_nd_update(ids, places, self._ids.lookup(lowered))
+        )
+
+
+def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
+    return text.regex_split(texts, _WORD + "| ", _WORD)
+
+
 def build_tokenizer(vocabulary: Vocabulary) -> tf.Module:
-    kinds = {"WordPiece": WordPieces, "BPE": BytePairs, "Unigram": SentencePieces}
+    kinds = {"WordPiece": WordPieces, "BPE": BytePairs, "Unigram": SentencePieces, "Words": Words}
     return kinds[vocabulary.kind](vocabulary)

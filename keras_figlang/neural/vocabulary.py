@@ -11,7 +11,7 @@ from keras_figlang.neural.model_files import ModelFiles
 
 
 class Vocabulary(BaseModel, frozen=True):
-    kind: Literal["WordPiece", "BPE", "Unigram"]
+    kind: Literal["WordPiece", "BPE", "Unigram", "Words"]
     # In id order.
     tokens: list[str]
     start_id: int

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from keras_figlang.classical.linear import LinearModel
 from keras_figlang.classical.trees import TreeModel
 from keras_figlang.errors import InputError
 from keras_figlang.neural.startup import start_tensorflow
-from keras_figlang.neural.stored import StoredNetwork
+from keras_figlang.recipes.loading import with_linear_in_graph
 from keras_figlang.runs.predictor import Predictor
 
 TREES_STAY_BEHIND = (
@@ -25,6 +24,4 @@ def export(predictor: Predictor, folder: Path) -> None:
     start_tensorflow()
     from keras_figlang.neural.export import export_saved_model
 
-    members = predictor.members_by_class
-    networks, linear_models = members.get(StoredNetwork, []), members.get(LinearModel, [])
-    export_saved_model(folder, networks, linear_models, predictor.target, predictor.thresholds)
+    export_saved_model(folder, with_linear_in_graph(predictor))

@@ -1,5 +1,6 @@
 """The named recipes for the humour tasks."""
 
+from keras_figlang.data.task import Task
 from keras_figlang.runs.interfaces import Fields
 
 _TWEETS: Fields = {"turns": 0, "cleaning": "none"}
@@ -17,7 +18,7 @@ _LINEAR: dict[str, Fields] = {
 }
 
 
-def default(task: str, encoder: str | None) -> Fields:
+def default(task: Task, encoder: str | None) -> Fields:
     """Ours, for a laptop; docs/results.md has its scores."""
     neural: Fields = _TWEETS | {
         "kind": "fine-tune",
@@ -27,12 +28,12 @@ def default(task: str, encoder: str | None) -> Fields:
         "learning_rate": 1e-4,
         "head_rate_factor": 5.0,
     }
-    neural |= _NEURAL[task]
+    neural |= _NEURAL[task.name]
     fused = {"kind": "average", "weights": "held-out", "members": [neural, linear(task, encoder)]}
-    return fused if task == "haha-rating" else {"kind": "threshold", "recipe": fused}
+    return fused if task.name == "haha-rating" else {"kind": "threshold", "recipe": fused}
 
 
-def paper(task: str, encoder: str | None) -> Fields:
+def paper(task: Task, encoder: str | None) -> Fields:
     """Wang et al. 2021, as docs/paper.md reads it."""
     bert = _TWEETS | {
         "kind": "fine-tune",
@@ -43,7 +44,7 @@ def paper(task: str, encoder: str | None) -> Fields:
         "learning_rate": 5e-5,
     }
     # The other tasks' rows are all humorous.
-    corpus = "positive" if task == "haha-humor" else "all"
+    corpus = "positive" if task.name == "haha-humor" else "all"
     adapted = {"kind": "adapt", "recipe": bert, "corpus": corpus}
     trees = [_TWEETS | {"kind": kind} for kind in ("xgboost", "lightgbm")]
     system = {
@@ -51,9 +52,9 @@ def paper(task: str, encoder: str | None) -> Fields:
         "haha-rating": {"kind": "average", "members": [adapted, *trees]},
         "haha-mechanism": {"kind": "pseudo-label", "recipe": adapted},
         "haha-target": {"kind": "pseudo-label", "recipe": bert},
-    }[task]
+    }[task.name]
     return {"kind": "k-fold", "folds": 5, "recipe": system}
 
 
-def linear(task: str, encoder: str | None) -> Fields:
-    return _TWEETS | {"kind": "linear"} | _LINEAR[task]
+def linear(task: Task, encoder: str | None) -> Fields:
+    return _TWEETS | {"kind": "linear"} | _LINEAR[task.name]

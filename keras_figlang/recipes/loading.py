@@ -1,20 +1,24 @@
 """From a name, a file or a run's record to a checked recipe."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from keras_figlang.classical.linear import Linear
+from keras_figlang.classical.linear import Linear, LinearModel
 from keras_figlang.classical.trees import LightGBM, XGBoost
-from keras_figlang.data.text_files import read_text
+from keras_figlang.data.files.text import read_text
+from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.adaptation import Adapt
+from keras_figlang.neural.convolution import Convolution
+from keras_figlang.neural.graph_members import GraphMember, LinearInGraph
 from keras_figlang.neural.recipe import FineTune
+from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.folding import with_folds
-from keras_figlang.recipes.named import NAMES, named_recipe
+from keras_figlang.recipes.named import NAMES, NamedRecipes
 from keras_figlang.runs.interfaces import Fields, Recipe
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.run import Run
@@ -24,35 +28,39 @@ from keras_figlang.strategies.k_fold import KFold
 from keras_figlang.strategies.pseudo_label import PseudoLabel
 from keras_figlang.strategies.threshold import Threshold
 
-_MODELS = (FineTune, Linear, XGBoost, LightGBM)
+_MODELS = (FineTune, Convolution, Linear, XGBoost, LightGBM)
 KINDS: dict[str, type[Recipe]] = {
     kind.model_fields["kind"].default: kind
-    for kind in (*_MODELS, Adapt, Distil, KFold, Average, PseudoLabel, Threshold)
+    for kind in (*_MODELS, Adapt, Distil, KFold, Average, PseudoLabel, Threshold, FinishedRun)
 }
 # The fields that hold recipes.
 _PARTS = ("recipe", "teacher", "student", "members")
 _MAX_DEPTH = 12
 
 
-def choose_recipe(name: str, task: str, flags: dict[str, Any]) -> Recipe:
-    """The named recipe or the one in the file `name`, with `flags` in place of its settings."""
-    if name.casefold() in NAMES:
-        settings: Any = name
-    elif Path(name).is_file():
-        settings = _read_file(Path(name))
-    else:
-        raise InputError(
-            f"Unknown recipe {name!r}. Choose from {', '.join(NAMES)}, or give a file."
-        )
+def choose_recipe(
+    recipe: str | Fields, task: Task, flags: dict[str, Any], teacher: Run | None = None
+) -> Recipe:
+    """A named recipe, one in a file, or one given whole, with `flags` in place of its settings."""
+    name = recipe if isinstance(recipe, str) else "The recipe"
+    settings: Any = recipe
+    if isinstance(recipe, str) and recipe.casefold() not in NAMES:
+        if not Path(recipe).is_file():
+            raise InputError(
+                f"Unknown recipe {recipe!r}. Choose from {', '.join(NAMES)}, or give a file."
+            )
+        settings = _read_file(Path(recipe))
     flags = dict(flags)
-    settings = _spelt_out(settings, task, flags.get("encoder"), name)
+    settings = _spelt_out(settings, NamedRecipes(task, flags.get("encoder"), teacher), name)
     if folds := flags.pop("folds", None):
         settings = with_folds(settings, folds)
     builder = _Builder(flags)
-    recipe = builder.build(settings, name)
+    built = builder.build(settings, name)
     if unused := [flag for flag in flags if flag not in builder.used_flags]:
-        raise InputError(f"{_flag(unused[0])} does not apply to a {recipe.short_name} recipe.")
-    return recipe
+        raise InputError(f"{_flag(unused[0])} does not apply to a {built.short_name} recipe.")
+    if teacher and not any(part.has_seen_the_rows for part in built.walk()):
+        raise InputError("--teacher goes with --recipe fast.")
+    return built
 
 
 def recipe_of(run: Run) -> Recipe:
@@ -60,7 +68,19 @@ def recipe_of(run: Run) -> Recipe:
 
 
 def load_predictor(run: Run) -> Predictor:
-    return recipe_of(run).load(run.settings.target, run.model)
+    predictor = recipe_of(run).load(run.settings.target, run.model).calibrated(run.calibration())
+    # Beside a quick network, scikit-learn's counting of terms would take most of the time.
+    return (
+        with_linear_in_graph(predictor) if GraphMember in predictor.members_by_class else predictor
+    )
+
+
+def with_linear_in_graph(predictor: Predictor) -> Predictor:
+    members = [
+        (weight, LinearInGraph(member) if isinstance(member, LinearModel) else member)
+        for weight, member in predictor.members
+    ]
+    return replace(predictor, members=members)
 
 
 def _read_file(path: Path) -> Fields:
@@ -75,19 +95,19 @@ def _read_file(path: Path) -> Fields:
     return settings
 
 
-def _spelt_out(value: Any, task: str, encoder: str | None, source: str, depth: int = 0) -> Any:
+def _spelt_out(value: Any, named: NamedRecipes, source: str, depth: int = 0) -> Any:
     """With the settings of each named recipe in place of its name."""
     if depth > _MAX_DEPTH:
         raise InputError(f"{source}: recipes are nested more than {_MAX_DEPTH} deep.")
     if isinstance(value, str) and value.casefold() in NAMES:
-        return named_recipe(value.casefold(), task, encoder)
+        return named.settings(value.casefold())
     if isinstance(value, list):
-        return [_spelt_out(item, task, encoder, source, depth + 1) for item in value]
+        return [_spelt_out(item, named, source, depth + 1) for item in value]
     if not isinstance(value, dict):
         return value
     parts = {name: value[name] for name in _PARTS if name in value}
     return value | {
-        name: _spelt_out(part, task, encoder, source, depth + 1) for name, part in parts.items()
+        name: _spelt_out(part, named, source, depth + 1) for name, part in parts.items()
     }
 
 
@@ -107,6 +127,8 @@ class _Builder:
         if name not in KINDS:
             raise InputError(f"{source}: unknown kind {name!r}. Choose from {', '.join(KINDS)}.")
         kind, fields = KINDS[name], KINDS[name].model_fields
+        if kind is FinishedRun and not source.endswith(", teacher"):
+            raise InputError(f"{source}: a finished run can only be a teacher.")
         parts = {
             part: self._part(settings[part], part, f"{source}, {part}")
             for part in _PARTS

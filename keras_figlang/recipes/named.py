@@ -1,13 +1,29 @@
 """The recipes that `--recipe` names, as settings that flags may override."""
 
-from keras_figlang.data.task import HumourTask
-from keras_figlang.data.tasks import find_task
-from keras_figlang.recipes import humour, sarcasm
+from dataclasses import dataclass
+from typing import Any
+
+from keras_figlang.data.own_task import OwnTask
+from keras_figlang.data.task import HumourTask, Task
+from keras_figlang.errors import InputError
+from keras_figlang.recipes import humour, own_data, sarcasm
+from keras_figlang.recipes.fast import fast
 from keras_figlang.runs.interfaces import Fields
+from keras_figlang.runs.run import Run
 
-NAMES = ("default", "paper", "linear")
+NAMES = ("default", "paper", "linear", "fast")
 
 
-def named_recipe(name: str, task: str, encoder: str | None) -> Fields:
-    family = humour if isinstance(find_task(task), HumourTask) else sarcasm
-    return getattr(family, name)(task, encoder)
+@dataclass(frozen=True)
+class NamedRecipes:
+    task: Task
+    encoder: str | None = None
+    teacher: Run | None = None
+
+    def settings(self, name: str) -> Fields:
+        if name != "fast":
+            families: dict[type, Any] = {HumourTask: humour, OwnTask: own_data}
+            return getattr(families.get(type(self.task), sarcasm), name)(self.task, self.encoder)
+        if self.teacher is None:
+            raise InputError("--recipe fast distils a finished run. Name it with --teacher RUN.")
+        return fast(self.task, self.teacher)

@@ -1,11 +1,13 @@
 """The named recipes for the sarcasm tasks."""
 
+from keras_figlang.data.task import Task
+from keras_figlang.data.tasks import TASKS
 from keras_figlang.runs.interfaces import Fields
 
 _PAPER_LENGTHS = {"reddit": 80, "twitter": 126}
 
 
-def default(task: str, encoder: str | None) -> Fields:
+def default(task: Task, encoder: str | None) -> Fields:
     """Ours, chosen on validation data; docs/results.md has the evidence."""
     settings: Fields = {
         "kind": "fine-tune",
@@ -18,12 +20,12 @@ def default(task: str, encoder: str | None) -> Fields:
         "learning_rate": 5e-5,
         "head_rate_factor": 5.0,
     }
-    if task == "demo":
+    if task is TASKS["demo"]:
         settings |= {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 5}
     return settings
 
 
-def paper(task: str, encoder: str | None) -> Fields:
+def paper(task: Task, encoder: str | None) -> Fields:
     """Kumar and Anand 2020, as docs/paper.md reads it."""
     encoder = encoder or "FacebookAI/roberta-large"
     return {
@@ -34,7 +36,7 @@ def paper(task: str, encoder: str | None) -> Fields:
         "cleaning": "paper",
         "layout": "paper",
         "turns": "all",
-        "max_length": _PAPER_LENGTHS.get(task, 126),
+        "max_length": _PAPER_LENGTHS.get(task.name, 126),
         "pooling": "cls",
         "lstm_units": 256,
         "head_units": 256,
@@ -43,5 +45,5 @@ def paper(task: str, encoder: str | None) -> Fields:
     }
 
 
-def linear(task: str, encoder: str | None) -> Fields:
+def linear(task: Task, encoder: str | None) -> Fields:
     return {"kind": "linear", "turns": 2}

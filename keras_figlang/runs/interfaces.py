@@ -20,6 +20,8 @@ from keras_figlang.runs.stage import Stage
 Fields = dict[str, Any]
 CountOrAll = Annotated[int, Field(ge=0)] | Literal["all"]
 Strength = Annotated[float, Field(ge=0, le=1)]
+# A small student's aim on a labelled row is this far from the gold label to the teacher's output.
+TEACHER_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class TrainingData:
     validation: Sequence[Example]
     seed: int
     unlabelled: Sequence[Example] = ()
+
+    @property
+    def taught(self) -> list[Example]:
+        """The training rows, and the unlabelled ones for which a teacher has given outputs."""
+        return [*self.train, *(row for row in self.unlabelled if row.teacher is not None)]
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,11 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def learns_from_teacher(self) -> bool:
         return any(part.learns_from_teacher for part in self.parts)
 
+    @property
+    def has_seen_the_rows(self) -> bool:
+        """Whether it was trained elsewhere, so that no row can be held out from it."""
+        return False
+
     def check(self, task: Task) -> None:
         """Refuse a task that the recipe cannot do. Reads and downloads nothing."""
         for part in self.parts:
@@ -119,3 +131,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 # A field that holds a recipe of any kind.
 Part = SerializeAsAny[Recipe]
+
+
+def held_out_gold(data: TrainingData, outputs: np.ndarray) -> np.ndarray:
+    """The labels that go with the result of `Recipe.held_out`."""
+    return data.target.encode([*data.train, *data.validation][-len(outputs) :])

@@ -3,15 +3,18 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import DEFAULT_THRESHOLD, Target
+from keras_figlang.data.targets import DEFAULT_THRESHOLD, Score, Target
+from keras_figlang.errors import InputError
+from keras_figlang.runs.calibration import Calibration
 from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.prevalence import Prevalence, shares_by_output
 
 # Raw conversations to outputs [rows, outputs]: probabilities, or a score.
 Outputs = Callable[[Sequence[Example]], np.ndarray]
@@ -19,6 +22,11 @@ Outputs = Callable[[Sequence[Example]], np.ndarray]
 
 class Member(ABC):
     """One trained model."""
+
+    @property
+    def family(self) -> type["Member"]:
+        """The class whose `together` runs it."""
+        return type(self)
 
     @classmethod
     @abstractmethod
@@ -55,6 +63,8 @@ class Predictor:
     thresholds: np.ndarray
     # Set while a run predicts rows that it trains or validates on.
     training: Execution | None = None
+    # Applied to the members' sum. The thresholds are then in its terms.
+    calibration: Calibration | None = None
 
     @classmethod
     def of(cls, target: Target, member: Member) -> Self:
@@ -76,18 +86,39 @@ class Predictor:
         total = np.zeros((len(examples), self.target.outputs), np.float32)
         for outputs in self._groups if examples else ():
             total += outputs(examples)
-        return total
+        if self.calibration is None or isinstance(self.target, Score):
+            return total
+        return self.calibration.apply(self.target, total)
+
+    def calibrated(self, calibration: Calibration | None) -> Self:
+        """The thresholds go through the same map, so no decision changes."""
+        if calibration is None or isinstance(self.target, Score):
+            return self
+        thresholds = calibration.apply(self.target, self.thresholds)
+        return replace(self, calibration=calibration, thresholds=thresholds)
+
+    def at_prevalence(self, prevalence: Prevalence | None) -> Self:
+        """For traffic with other shares. The thresholds stay, so the labels change too."""
+        if prevalence is None:
+            return self
+        shares = shares_by_output(prevalence, self.target)
+        if self.calibration is None or isinstance(self.target, Score):
+            raise InputError(
+                "This run is from an earlier release, and does not record how common its labels "
+                "were. Train it again, into a new folder, to use --prevalence."
+            )
+        return replace(self, calibration=self.calibration.at_shares(self.target, shares))
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return self.target.decide(outputs, self.thresholds)
 
     @cached_property
-    def members_by_class(self) -> dict[type[Member], list[tuple[float, Any]]]:
+    def members_by_class(self) -> dict[Any, list[tuple[float, Any]]]:
         """Those that have any weight."""
         groups = defaultdict(list)
         for weight, member in self.members:
             if weight > 0:
-                groups[type(member)].append((weight, member))
+                groups[member.family].append((weight, member))
         return dict(groups)
 
     @cached_property

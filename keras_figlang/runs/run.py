@@ -1,16 +1,21 @@
 """A run: one self-contained folder."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from keras_figlang.data.targets import Target
+from keras_figlang.data.columns import Columns
+from keras_figlang.data.files.sources import DataFile
+from keras_figlang.data.targets import Score, Target
 from keras_figlang.errors import InputError
+from keras_figlang.runs.calibration import Calibration
 from keras_figlang.runs.stage import Stage, damaged, read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_FILE = "run.json"
 
 
@@ -23,6 +28,11 @@ class RunSettings(BaseModel, frozen=True):
     limit: int | None
     seed: int
     recipe: dict[str, Any]
+    # Only for a user's own data. `task` is then its file's name.
+    columns: Columns | None = None
+    # A digest of the rows of `--unlabelled`.
+    unlabelled: str | None = None
+    calibrate: bool = True
 
 
 class Record(BaseModel, frozen=True):
@@ -33,6 +43,8 @@ class Record(BaseModel, frozen=True):
     settings: RunSettings
     # Positions among the task's training rows, from 0.
     validation_rows: tuple[int, ...]
+    # Where a user's own data was, so that its validation rows can be found again.
+    data_file: DataFile | None = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +83,35 @@ class Run:
     def saved_model(self) -> Path:
         return self.folder / "saved_model"
 
+    @property
+    def model_card(self) -> Path:
+        return self.folder / "model_card.md"
+
+    @property
+    def needs_calibration(self) -> bool:
+        """Format 1 has none, and a score has no probabilities."""
+        return self.record.format_version > 1 and not isinstance(self.settings.target, Score)
+
+    @property
+    def calibration_stage(self) -> Stage:
+        return Stage(self.folder / "calibration", logs=self.folder / "logs")
+
+    def calibration(self) -> Calibration | None:
+        if not self.needs_calibration:
+            return None
+        try:
+            return Calibration.model_validate(self.calibration_stage.manifest())
+        except ValidationError as error:
+            raise damaged(self.calibration_stage.folder) from error
+
+    def digest(self) -> str:
+        """Differs between finished runs that predict differently, wherever they lie."""
+        manifests = [stage.manifest() for stage in self.model.finished_stages()]
+        content = [self.settings.model_dump_json(), manifests, repr(self.calibration())]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
     def owns(self, path: Path) -> bool:
         """Whether `path` is, or is inside, something that training wrote."""
-        parts = (self.folder / RECORD_FILE, self.model.folder, self.model.logs, self.saved_model)
+        parts = [self.folder / RECORD_FILE, self.model.folder, self.model.logs, self.saved_model]
+        parts += [self.calibration_stage.folder, self.model_card]
         return any(path.resolve().is_relative_to(part.resolve()) for part in parts)

@@ -1,5 +1,6 @@
 """One step of a run, with a folder of its own."""
 
+import functools
 import json
 import shutil
 from dataclasses import dataclass
@@ -40,6 +41,12 @@ class Stage:
     @property
     def finished(self) -> bool:
         return self._manifest_path.is_file()
+
+    def finished_stages(self) -> list["Stage"]:
+        """This one, whether or not it is finished, and the finished ones inside it."""
+        inside = sorted(self.folder.glob(f"*/**/{self._manifest_path.name}"))
+        names = (path.parent.relative_to(self.folder).parts for path in inside)
+        return [self, *(functools.reduce(Stage.child, path, self) for path in names)]
 
     def finish(self, manifest: dict[str, Any]) -> None:
         write_text(self._manifest_path, json.dumps(manifest, indent=2) + "\n")

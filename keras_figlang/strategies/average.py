@@ -9,10 +9,10 @@ from pydantic import Field
 
 from keras_figlang.data.targets import Target
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData, held_out_gold
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.strategy import Strategy, fit_part, held_out_gold, plan_part
+from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part
 
 log = logging.getLogger(__name__)
 

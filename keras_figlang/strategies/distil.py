@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
+from keras_figlang.data.examples import Example
+from keras_figlang.data.splits import apart_from, earlier_turns
 from keras_figlang.data.targets import Target
 from keras_figlang.data.task import Task
 from keras_figlang.runs.execution import Execution
@@ -17,16 +20,18 @@ from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part, sha
 
 
 class Distil(Strategy, frozen=True):
-    """The student learns the gold labels and, by squared error, the teacher's outputs."""
+    """The student learns the gold labels and the teacher's outputs."""
 
     kind: Literal["distil"] = "distil"
     teacher: Part
     student: Part
+    # Whether the teacher also labels the unlabelled rows and the context turns.
+    unlabelled: bool = False
 
     @model_validator(mode="after")
     def _student_can_learn(self) -> Self:
         if not self.student.learns_from_teacher:
-            raise ValueError("Only a neural recipe can be a student")
+            raise ValueError("Only a neural or a linear recipe can be a student")
         return self
 
     @property
@@ -38,23 +43,40 @@ class Distil(Strategy, frozen=True):
         super().check(task)
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        pool = self._pool(data)
+        stand_ins = np.zeros((len(data.train) + len(pool), data.target.outputs))
         return [
-            *plan_part("teacher", self.teacher, data, execution),
-            *plan_part("student", self.student, data, execution),
+            *plan_part("teacher", self.teacher, self._for_teacher(data, pool), execution),
+            *plan_part("student", self.student, _taught(data, pool, stand_ins), execution),
         ]
 
     def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
-        teacher = stage.child("teacher")
+        teacher, pool = stage.child("teacher"), self._pool(data)
         fit_part(self.teacher, data, teacher, execution)
-        outputs = shared_outputs(self.teacher, data.train, data, teacher, execution)
+        outputs = shared_outputs(self.teacher, [*data.train, *pool], data, teacher, execution)
         teacher.discard_weights()
-        taught = [
-            replace(row, teacher=tuple(values))
-            for row, values in zip(data.train, outputs.tolist(), strict=True)
-        ]
-        fit_part(self.student, replace(data, train=taught), stage.child("student"), execution)
-        return {}
+        fit_part(self.student, _taught(data, pool, outputs), stage.child("student"), execution)
+        return {"unlabelled": len(pool)}
+
+    def _pool(self, data: TrainingData) -> list[Example]:
+        if not self.unlabelled:
+            return []
+        turns = earlier_turns([*data.train, *data.unlabelled])
+        return [*data.unlabelled, *apart_from(data.validation, turns)]
+
+    def _for_teacher(self, data: TrainingData, pool: list[Example]) -> TrainingData:
+        """All the work of a teacher that is already trained is to predict."""
+        return replace(data, unlabelled=pool) if self.teacher.has_seen_the_rows else data
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         stage.manifest()
         return self.student.load(target, stage.child("student"))
+
+
+def _taught(data: TrainingData, pool: list[Example], outputs: np.ndarray) -> TrainingData:
+    rows = [
+        replace(row, teacher=tuple(values))
+        for row, values in zip([*data.train, *pool], outputs.tolist(), strict=True)
+    ]
+    count = len(data.train)
+    return replace(data, train=rows[:count], unlabelled=rows[count:] or data.unlabelled)

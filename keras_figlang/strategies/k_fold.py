@@ -10,6 +10,7 @@ from pydantic import Field
 from keras_figlang.data.metrics import measure
 from keras_figlang.data.splits import apart_from, folds
 from keras_figlang.data.targets import Target
+from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.arrays import open_arrays, remembered, write_arrays
 from keras_figlang.runs.execution import Execution
@@ -35,6 +36,11 @@ class KFold(Strategy, frozen=True):
     @property
     def parts(self) -> Sequence[Recipe]:
         return [self.recipe]
+
+    def check(self, task: Task) -> None:
+        if any(part.has_seen_the_rows for part in self.walk()):
+            raise InputError("A finished teacher has seen every fold. Leave out --folds.")
+        super().check(task)
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         return [

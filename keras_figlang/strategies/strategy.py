@@ -56,8 +56,3 @@ def shared_outputs(
             lambda: recipe.outputs(rows, data.target, stage, execution),
         )
     return execution.from_chief(outputs)
-
-
-def held_out_gold(data: TrainingData, outputs: np.ndarray) -> np.ndarray:
-    """The labels that go with the result of `Recipe.held_out`."""
-    return data.target.encode([*data.train, *data.validation][-len(outputs) :])

@@ -11,10 +11,10 @@ from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
 from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData, held_out_gold
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.strategy import Strategy, fit_part, held_out_gold, plan_part
+from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part
 
 _PART = "fitted"
 

@@ -85,10 +85,11 @@ def test_tensorboard_has_the_curves_and_the_settings(trained):
     assert tags >= {"validation/loss", "validation/macro_f1"}
 
 
-def test_the_finished_folder_is_format_1_without_optimizer_state(trained):
+def test_the_finished_folder_is_without_optimizer_state(trained):
     run = trained[0]
     assert {path.name for path in (run / "model").iterdir()} == {
         "stage.json",
+        "validation.npz",
         "vocabulary.json",
         "weights.npz",
     }

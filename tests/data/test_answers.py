@@ -44,7 +44,7 @@ def test_answers_as_people_save_them_read_alike(read, text):
         ("r_1,SARCASM\n", "no answer for 1 of 2 rows, 'r_2' first"),
         ("r_1,SARCASM\nr_1,SARCASM\n", "line 2: a second answer"),
         ("t_1,SARCASM\n", "line 1: no row has the id 't_1'"),
-        ("r_1,SARCASM\nr_2,yes\n", "line 2: unknown label 'yes'"),
+        ("r_1,SARCASM\nr_2,maybe\n", "line 2: unknown label 'maybe'"),
         ("r_1\n", "line 1: expected id,LABEL"),
     ],
 )

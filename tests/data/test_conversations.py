@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from keras_figlang.data.conversations import read_conversations
+from keras_figlang.data.columns import ColumnChoice
+from keras_figlang.data.conversations import open_posts, read_conversations
 from keras_figlang.data.examples import Example
+from keras_figlang.data.files.sources import DataFile
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.errors import InputError
 
@@ -20,7 +22,10 @@ def read(tmp_path):
     def read(content, target=TARGET):
         path = tmp_path / "rows.jsonl"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_conversations(path, target=target)
+        if target:
+            return read_conversations(path, target)
+        with open_posts(DataFile(path), ColumnChoice()) as posts:
+            return [post.example for post in posts.rows]
 
     return read
 
@@ -59,8 +64,7 @@ def test_rows_without_ids_are_numbered_whatever_the_blank_lines(read):
         ('{"response": "cut', "not valid JSON"),
         ("[1, 2]", "not an object"),
         ("[" * 100_000, "too deeply nested"),
-        ('{"body": "a"}', 'no "response" or "text" field. Its fields: \'body\''),
-        ('{"response": 5}', '"response" must be a text'),
+        ('{"response": [5]}', '"response" must be a text'),
         ('{"response": "a", "context": [["b"]]}', '"context" must be'),
         ('{"response": "a", "id": []}', '"id" must be'),
         ('{"response": "a"}', 'no "label"'),

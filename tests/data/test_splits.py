@@ -56,9 +56,16 @@ def test_a_tenth_of_each_label_is_held_out_by_seed():
     assert validation != split_by_thread(SORTED_BY_LABEL, seed=1)[1]
 
 
-def test_a_single_thread_cannot_be_split():
-    with pytest.raises(InputError, match="too few"):
-        split_by_thread([Example(n, f"{n}", ("post",), "a") for n in range(20)], seed=0)
+def test_replies_to_one_post_are_split_by_their_own_text_with_a_warning(caplog):
+    replies = [Example(n, f"reply {n // 2}", ("one post",), "ab"[n // 20]) for n in range(40)]
+    train, validation = split_by_thread(replies, seed=0)
+    assert len(validation) == 4 and "share threads" in caplog.text
+    assert not {row.response for row in train} & {row.response for row in validation}
+
+
+def test_copies_of_one_text_cannot_be_split():
+    with pytest.raises(InputError, match="too alike"):
+        validation_rows([Example(n, "same", label="ab"[n % 2]) for n in range(40)], seed=0)
 
 
 def test_a_sample_keeps_the_labels_shares():

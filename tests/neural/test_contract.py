@@ -65,7 +65,7 @@ def trained(request, encoders, tmp_path_factory):
     arch, family, recipe_name, layers = request.param
     flags = {"arch": arch, "encoder": str(encoders[family]), "train_layers": layers}
     recipe = choose_recipe(
-        recipe_name, "demo", flags | {"epochs": 1, "learning_rate": 0.01, "max_length": 48}
+        recipe_name, DEMO, flags | {"epochs": 1, "learning_rate": 0.01, "max_length": 48}
     )
     stage = Stage(tmp_path_factory.mktemp("stage"), tmp_path_factory.mktemp("logs"))
     examples, networks = DEMO.read("test"), []

@@ -10,25 +10,25 @@ from keras_figlang.recipes.loading import choose_recipe
 
 @pytest.mark.parametrize(("task", "length"), [("reddit", 80), ("twitter", 126)])
 def test_the_papers_recipe(task, length):
-    recipe = choose_recipe("paper", task, {})
+    recipe = choose_recipe("paper", TASKS[task], {})
     assert (recipe.encoder, recipe.train_layers) == ("FacebookAI/roberta-large", "all")
     assert (recipe.max_length, recipe.turns, recipe.layout) == (length, "all", "paper")
     assert (recipe.cleaning, recipe.pooling, recipe.learning_rate) == ("paper", "cls", 1e-5)
-    assert choose_recipe("paper", task, {"encoder": "roberta-base"}).learning_rate == 2e-5
+    assert choose_recipe("paper", TASKS[task], {"encoder": "roberta-base"}).learning_rate == 2e-5
 
 
 @pytest.mark.parametrize("name", ["default", "paper", "linear"])
 def test_a_recipe_written_to_a_file_is_the_same_recipe(tmp_path, name):
-    recipe = choose_recipe(name, "reddit", {})
+    recipe = choose_recipe(name, TASKS["reddit"], {})
     (tmp_path / "mine.json").write_text(recipe.model_dump_json(), "utf-8-sig")
-    assert choose_recipe(str(tmp_path / "mine.json"), "twitter", {}) == recipe
-    assert choose_recipe(str(tmp_path / "mine.json"), "twitter", {"turns": "7"}).turns == 7
+    assert choose_recipe(str(tmp_path / "mine.json"), TASKS["twitter"], {}) == recipe
+    assert choose_recipe(str(tmp_path / "mine.json"), TASKS["twitter"], {"turns": "7"}).turns == 7
 
 
 def test_a_misspelt_setting_in_a_file_is_named(tmp_path):
     (tmp_path / "mine.json").write_text(json.dumps({"epoks": 3}))
     with pytest.raises(InputError, match=r"mine\.json: 'epoks' does not apply"):
-        choose_recipe(str(tmp_path / "mine.json"), "reddit", {})
+        choose_recipe(str(tmp_path / "mine.json"), TASKS["reddit"], {})
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,9 @@ def test_a_misspelt_setting_in_a_file_is_named(tmp_path):
 )
 def test_layers_that_are_asked_for_are_never_cut(encoders, flags, kept, trained):
     encoder = Pretrained(str(encoders["bert"])).config.model_copy(update={"layers": 12})
-    network = choose_recipe("default", "reddit", flags).network(encoder, TASKS["reddit"].target)
+    network = choose_recipe("default", TASKS["reddit"], flags).network(
+        encoder, TASKS["reddit"].target
+    )
     assert (network.encoder.layers, network.train_layers) == (kept, trained)
 
 
@@ -55,15 +57,15 @@ def kinds(recipe):
     ],
 )
 def test_the_humour_papers_systems_and_their_files(tmp_path, task, expected):
-    recipe = choose_recipe("paper", task, {})
+    recipe = choose_recipe("paper", TASKS[task], {})
     assert kinds(recipe) == expected
     (tmp_path / "mine.json").write_text(recipe.model_dump_json())
-    assert choose_recipe(str(tmp_path / "mine.json"), task, {}) == recipe
+    assert choose_recipe(str(tmp_path / "mine.json"), TASKS[task], {}) == recipe
 
 
 def test_flags_reach_every_model_of_a_nested_recipe():
     flags = {"encoder": "mine", "epochs": "1", "learning_rate": "0.1", "folds": 2}
-    recipe = choose_recipe("paper", "haha-humor", flags)
+    recipe = choose_recipe("paper", TASKS["haha-humor"], flags)
     assert recipe.folds == 2
     for adapted in recipe.recipe.parts:
         assert (adapted.epochs, adapted.learning_rate) == (1, 5e-5)
@@ -80,4 +82,4 @@ def test_flags_reach_every_model_of_a_nested_recipe():
     ],
 )
 def test_folds_are_added_and_taken_away(name, task, folds, expected):
-    assert kinds(choose_recipe(name, task, {"folds": folds})) == expected
+    assert kinds(choose_recipe(name, TASKS[task], {"folds": folds})) == expected

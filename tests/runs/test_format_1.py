@@ -1,7 +1,7 @@
 """Runs and recipe files of format 1 must open, and predict the same, in every later release.
 
-`format_1.json` holds such runs' text files, and their arrays' names and shapes; the arrays are
-drawn from a seed here. Never regenerate it: add a migration instead.
+The JSON files hold such runs' text files, and their arrays' names and shapes; the arrays are drawn
+from a seed here, but for a one-split tree's text. Never regenerate them: add a migration.
 """
 
 import json
@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from keras_figlang.data.tasks import TASKS
 from keras_figlang.recipes.loading import choose_recipe
 from tests.support.files import write_jsonl
 
 STORED = json.loads(Path(__file__).with_name("format_1.json").read_text("utf-8"))
+OTHER_TARGETS = json.loads(Path(__file__).with_name("format_1_targets.json").read_text("utf-8"))
 
 
 def lay_out(folder, run):
@@ -22,7 +24,9 @@ def lay_out(folder, run):
     for name, content in run["files"].items():
         (folder / name).write_text(json.dumps(content))
     arrays = {
-        name: np.random.RandomState(zlib.crc32(name.encode())).normal(0, 0.7, shape)
+        name: np.frombuffer(shape.encode(), np.uint8)
+        if isinstance(shape, str)
+        else np.random.RandomState(zlib.crc32(name.encode())).normal(0, 0.7, shape)
         for name, shape in run["arrays"].items()
     }
     np.savez(folder / "model/weights.npz", **arrays)
@@ -37,10 +41,39 @@ def test_a_stored_run_predicts_as_it_did(figlang, tmp_path, name):
     assert found == pytest.approx(STORED["runs"][name]["sarcasm"], abs=1e-5)
 
 
+@pytest.mark.parametrize("name", OTHER_TARGETS)
+def test_a_stored_label_set_or_score_predicts_as_it_did(figlang, tmp_path, name):
+    run = lay_out(tmp_path / "run", OTHER_TARGETS[name])
+    result = figlang("predict", run, write_jsonl(tmp_path / "rows.jsonl", STORED["rows"]))
+    expected = [
+        {key: pytest.approx(value, abs=1e-5) for key, value in row.items()}
+        for row in OTHER_TARGETS[name]["predictions"]
+    ]
+    assert list(map(json.loads, result.stdout.splitlines())) == expected
+
+
+def test_an_unfinished_run_resumes_and_stays_uncalibrated(figlang, tmp_path):
+    command = ["train", "--task", "demo", "--recipe", "linear", "--out"]
+    figlang(*command, "new", "--no-calibration")
+    record = json.loads((tmp_path / "new/run.json").read_text())
+    old = STORED["runs"]["linear"]["files"]["run.json"]
+    settings = {name: record["settings"][name] for name in old["settings"]}
+    settings["recipe"] = {name: settings["recipe"][name] for name in old["settings"]["recipe"]}
+    (tmp_path / "old").mkdir()
+    kept = {"settings": settings, "validation_rows": record["validation_rows"]}
+    (tmp_path / "old/run.json").write_text(json.dumps(old | kept))
+    assert figlang(*command, "old").returncode == 0
+    resumed, new = (figlang("predict", run, "--text", "Oh great").stdout for run in ("old", "new"))
+    assert resumed == new != ""
+    assert figlang("evaluate", "old").returncode == 0
+    refused = figlang("predict", "old", "--text", "a", "--prevalence", 0.1)
+    assert "earlier release" in refused.stderr
+
+
 @pytest.mark.parametrize("kind", STORED["recipe_defaults"])
 def test_what_a_recipe_file_leaves_out_keeps_its_value(tmp_path, kind):
     (tmp_path / "recipe.json").write_text(json.dumps({"kind": kind}))
-    recipe = choose_recipe(str(tmp_path / "recipe.json"), "demo", {})
+    recipe = choose_recipe(str(tmp_path / "recipe.json"), TASKS["demo"], {})
     assert recipe.model_dump().items() >= STORED["recipe_defaults"][kind].items()
 
 
@@ -99,5 +132,5 @@ TREE_DEFAULTS = {"rounds": 500, "depth": 6, "shrinkage": 0.05, "turns": 0, "clas
 )
 def test_what_a_strategys_file_leaves_out_keeps_its_value(tmp_path, given, defaults):
     (tmp_path / "recipe.json").write_text(json.dumps(given))
-    recipe = choose_recipe(str(tmp_path / "recipe.json"), "demo", {})
+    recipe = choose_recipe(str(tmp_path / "recipe.json"), TASKS["demo"], {})
     assert recipe.model_dump().items() >= defaults.items()

@@ -11,13 +11,20 @@ def run(linear_run, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(figlang, run):
     record = json.loads((run / "run.json").read_text())
-    assert record["format_version"] == 1
-    (run / "run.json").write_text(json.dumps(record | {"format_version": 2}))
+    assert record["format_version"] == 2
+    (run / "run.json").write_text(json.dumps(record | {"format_version": 3}))
     assert "Upgrade keras_figlang" in figlang("predict", run, "--text", "a").stderr
 
 
 @pytest.mark.parametrize(
-    "file", ["run.json", "model/stage.json", "model/weights.npz", "model/features.json"]
+    "file",
+    [
+        "run.json",
+        "model/stage.json",
+        "model/weights.npz",
+        "model/features.json",
+        "calibration/stage.json",
+    ],
 )
 def test_a_damaged_file_is_named(figlang, run, file):
     (run / file).write_bytes((run / file).read_bytes()[:10])

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from keras_figlang.data.own_task import OwnTask
 from keras_figlang.data.task import Task
+from keras_figlang.reports.wording import describe_columns, describe_labels
 from keras_figlang.runs.interfaces import PlannedStage, TrainingData
 
 
@@ -14,6 +16,9 @@ def format_plan(task: Task, data: TrainingData, plan: Sequence[PlannedStage], fo
     if data.unlabelled:
         rows += f", {len(data.unlabelled):,} unlabelled"
     lines = [("Task", f"{task.name}: {rows}")]
+    if isinstance(task, OwnTask):
+        labels = describe_labels(task.target, [*data.train, *data.validation])
+        lines += [("Columns", describe_columns(task.columns)), ("Labels", labels)]
     if task.caveat:
         lines.append(("Note", task.caveat))
     lines += max((stage.details for stage in stages), key=len).items()

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from keras_figlang.data.metrics import NAMES, Scores, format_metric
-from keras_figlang.data.targets import LabelSet, Target
+from keras_figlang.data.metrics import NAMES, Scores, format_metric, headline_metrics
+from keras_figlang.data.targets import Target
+from keras_figlang.reports.wording import printable
 
 
 def format_scores(scores: Scores, target: Target, paper: dict[str, Any] | None) -> str:
-    shown = [name for name in scores.metrics if name.startswith("macro_") or name == target.metric]
-    if isinstance(target, LabelSet):
-        shown.append("micro_f1")
     lines = [""]
-    for name in shown:
+    for name in headline_metrics(target, scores):
         low, high = (format_metric(name, end) for end in scores.intervals[name])
         heading = NAMES[name][0].upper() + NAMES[name][1:]
         lines.append(_line(heading, name, scores.metrics[name], f"95% interval {low} to {high}"))
@@ -21,11 +19,11 @@ def format_scores(scores: Scores, target: Target, paper: dict[str, Any] | None) 
     if paper:
         (name,) = NAMES.keys() & paper
         lines.append(_line("Paper", name, paper[name], f"test {NAMES[name]}, {paper['model']}"))
-    labels = list(scores.by_label or ())
+    labels = list(map(printable, scores.by_label or ()))
     if scores.by_label and (len(labels) > 2 or not scores.confusion):
         rows = [
             [
-                name,
+                printable(name),
                 row["rows"],
                 *(format_metric("f1", row[part]) for part in ("precision", "recall", "f1")),
             ]

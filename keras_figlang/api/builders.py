@@ -1,0 +1,41 @@
+"""The architectures as Keras models, for people who write their own `fit`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_figlang.api.inputs import DataFrame, Row, examples_of
+from keras_figlang.data.targets import Classes
+from keras_figlang.data.task import Task
+from keras_figlang.errors import InputError
+from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.settings import Architecture
+from keras_figlang.neural.startup import start_tensorflow
+from keras_figlang.recipes.loading import choose_recipe
+
+
+class Built(NamedTuple):
+    # A functional `keras.Model` from token ids to logits [rows, outputs].
+    model: Any
+    # From texts, Conversations, dicts or a DataFrame to the model's padded inputs.
+    encode: Callable[[DataFrame | Iterable[Row]], dict[str, np.ndarray]]
+
+
+def build(arch: Architecture = "single", *, outputs: int = 2, **settings: Any) -> Built:
+    """An uncompiled model with pretrained weights and a new head, and its preprocessing.
+
+    `settings` are those of a `fine-tune` recipe, such as `encoder` and `train_layers`.
+    """
+    if outputs < 1:
+        raise InputError("outputs must be 1 or more.")
+    target = Classes(names=tuple(map(str, range(outputs))))
+    task = Task(name="this model", target=target, has_context=True)
+    recipe = choose_recipe({"arch": arch, **settings, "kind": "fine-tune"}, task, {})
+    recipe.check(task)
+    assert isinstance(recipe, FineTune)
+    start_tensorflow()
+    from keras_figlang.neural.classifier import Classifier
+
+    classifier = Classifier(recipe, target)
+    return Built(classifier.model, lambda rows: classifier.inputs(examples_of(rows)))

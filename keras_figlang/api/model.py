@@ -1,0 +1,127 @@
+"""A trained run, in a program."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+from keras_figlang.api.inputs import (
+    Conversation,
+    Data,
+    DataFrame,
+    Row,
+    StrPath,
+    examples_of,
+    rows_of,
+    source_of,
+)
+from keras_figlang.data.columns import Columns
+from keras_figlang.data.conversations import open_posts
+from keras_figlang.errors import InputError
+from keras_figlang.recipes.exporting import export
+from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.reports.explanation import Explanation, explain
+from keras_figlang.reports.html_report import html_report
+from keras_figlang.runs.prevalence import Prevalence
+from keras_figlang.runs.run import Run
+from keras_figlang.workflows import prediction, result_files
+from keras_figlang.workflows.evaluation import gold_rows
+from keras_figlang.workflows.outputs import check_output_file, write_output
+from keras_figlang.workflows.run_data import column_choice
+
+
+def load(run: StrPath, *, prevalence: Prevalence | None = None) -> "Model":
+    """Open a run folder.
+
+    `prevalence` is the positive class's share of your traffic, or a dict of shares by label.
+    """
+    return Model(Run.open(Path(run).expanduser()), prevalence)
+
+
+class Model:
+    """What `load` and `train` return. Its weights are read on first use."""
+
+    def __init__(self, run: Run, prevalence: Prevalence | None = None) -> None:
+        self._run = run
+        self._predictor = load_predictor(run).at_prevalence(prevalence)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.folder}>"
+
+    @property
+    def folder(self) -> Path:
+        return self._run.folder
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The keys of a prediction's `probabilities`. A score has none."""
+        return getattr(self._predictor.target, "names", ())
+
+    @overload
+    def predict(self, rows: Row, **columns: str) -> dict[str, Any]: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, rows: DataFrame, **columns: str) -> Any: ...
+    @overload
+    def predict(self, rows: Iterable[Row], **columns: str) -> list[dict[str, Any]]: ...
+    def predict(self, rows: Row | DataFrame | Iterable[Row], **columns: str) -> Any:
+        """One result for each row, as `figlang predict` prints it.
+
+        One row gives a dict, several a list, and a DataFrame a DataFrame with the same index.
+        `columns` are `text_column`, `context_column`, `parent_column` and `id_column`.
+        """
+        if isinstance(rows, str | Conversation | Mapping):
+            return self.predict([rows], **columns)[0]
+        source, results = rows_of(rows), []
+        if source.cells:
+            with open_posts(source, column_choice(self._run, _columns(columns))) as posts:
+                results = list(prediction.stream(self._predictor, posts))
+        if not isinstance(rows, DataFrame):
+            return results
+        import pandas  # Whoever has a DataFrame has it.
+
+        target = self._predictor.target
+        table = [result_files.flat(result, target) for result in results]
+        # As objects first: whole numbers beside a gap would otherwise become floats.
+        frame = pandas.DataFrame(table, rows.index, result_files.columns(target), dtype=object)
+        numeric = frame.columns[-1 - target.outputs : -1]
+        return frame.astype(dict.fromkeys(numeric, float))
+
+    def evaluate(
+        self,
+        data: Data | None = None,
+        *,
+        split: str | None = None,
+        report: StrPath | None = None,
+        encoding: str | None = None,
+        **columns: str,
+    ) -> dict[str, Any]:
+        """The scores, as `figlang evaluate --json` prints them. `report` names an HTML file."""
+        source = None if data is None else source_of(data, encoding)
+        page = None if report is None else Path(report).expanduser()
+        check_output_file(page, inputs=[source, self._run.record.data_file], run=self._run)
+        rows = gold_rows(self._run, split=split, data=source, columns=_columns(columns))
+        outputs = self._predictor.predict(rows.scored)
+        evaluation = rows.evaluation(self._predictor.decide(outputs), self._run)
+        if page:
+            write_output(page, html_report(self._run, evaluation, outputs))
+        return evaluation.as_dict()
+
+    def explain(self, text: str, context: Sequence[str] = (), *, label: Any = None) -> Explanation:
+        """What each word and each turn adds to the probability of `label`, or to the score."""
+        (example,) = examples_of([Conversation(text, context)])
+        if not example.response.strip():
+            raise InputError("The text to explain is empty.")
+        return explain(self._predictor, example, label)
+
+    def export(self, folder: StrPath) -> None:
+        """Write the SavedModel, with any prevalence, to a new or empty folder."""
+        place = Path(folder).expanduser().resolve()
+        if place.exists() and (not place.is_dir() or any(place.iterdir())):
+            raise InputError(f"{folder} is in use. Give a new or empty folder.")
+        export(self._predictor, place)
+
+
+def _columns(keywords: dict[str, str]) -> Columns:
+    roles = {f"{role}_column": role for role in Columns.model_fields}
+    if unknown := keywords.keys() - roles.keys():
+        raise TypeError(f"Unknown argument {min(unknown)!r}. Choose from {', '.join(roles)}.")
+    return Columns(**{roles[keyword]: name for keyword, name in keywords.items()})

@@ -1,0 +1,89 @@
+"""Training from a program."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+from keras_figlang.api.inputs import Data, StrPath, source_of
+from keras_figlang.api.model import Model
+from keras_figlang.data.columns import Columns
+from keras_figlang.data.labels import Kind
+from keras_figlang.errors import InputError
+from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
+from keras_figlang.workflows.training import Request, Training
+
+
+def train(
+    data: Data | None = None,
+    *,
+    task: str | None = None,
+    recipe: StrPath | dict[str, Any] | None = None,
+    out: StrPath | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    context_column: str | None = None,
+    parent_column: str | None = None,
+    id_column: str | None = None,
+    kind: Kind | None = None,
+    encoding: str | None = None,
+    teacher: StrPath | Model | None = None,
+    unlabelled: Data | None = None,
+    limit: int | None = None,
+    seed: int | None = None,
+    data_dir: StrPath | None = None,
+    calibrate: bool = True,
+    strategy: str = Execution.strategy,
+    precision: str = Execution.precision,
+    accumulate: int = Execution.accumulate,
+    **settings: Any,
+) -> Model:
+    """Train or resume a run, as `figlang train` does with flags of the same names.
+
+    `data` is a file, a DataFrame, or dicts or Conversations with labels. `recipe` may also be a
+    dict. `settings`, such as `epochs=3` or `folds=5`, replace the recipe's own.
+    """
+    _require_one_of(
+        kind=(kind, (None, *get_args(Kind))),
+        strategy=(strategy, STRATEGIES),
+        precision=(precision, PRECISIONS),
+    )
+    if min(accumulate, 1 if limit is None else limit) < 1 or (seed or 0) < 0:
+        raise InputError("limit and accumulate must be 1 or more, and seed 0 or more.")
+    execution = Execution(strategy, accumulate, precision=precision)
+    if execution.multi_worker:
+        raise InputError("On a cluster, train with the figlang command.")
+    recipe = ("fast" if teacher else "default") if recipe is None else recipe
+    request = Request(
+        task=task,
+        data=None if data is None else source_of(data, encoding),
+        columns=Columns(
+            text=text_column,
+            label=label_column,
+            context=context_column,
+            parent=parent_column,
+            id=id_column,
+        ),
+        kind=kind,
+        unlabelled=None if unlabelled is None else source_of(unlabelled, encoding),
+        recipe=recipe if isinstance(recipe, dict) else str(recipe),
+        overrides=settings,
+        teacher=teacher.folder if isinstance(teacher, Model) else _path(teacher),
+        out=_path(out),
+        limit=limit,
+        seed=seed,
+        data_dir=_path(data_dir),
+        calibrate=calibrate,
+        execution=execution,
+    )
+    run = Training(request).run()
+    assert run is not None
+    return Model(run)
+
+
+def _require_one_of(**arguments: tuple[Any, tuple[Any, ...]]) -> None:
+    for name, (value, choices) in arguments.items():
+        if value not in choices:
+            raise InputError(f"{name} cannot be {value!r}. Choose from {choices}.")
+
+
+def _path(typed: StrPath | None) -> Path | None:
+    return None if typed is None else Path(typed).expanduser()

@@ -1,0 +1,63 @@
+"""The flags that say how to read a user's file, or one conversation."""
+
+import argparse
+from typing import Any
+
+from keras_figlang.cli.arguments import path
+from keras_figlang.data.columns import NO_COLUMN, Columns
+from keras_figlang.data.files.sources import FORMATS, DataFile, Rows
+from keras_figlang.errors import InputError
+
+_COLUMNS = {
+    "text": "the post",
+    "label": "its label; an empty cell is an unlabelled row",
+    "context": "the turns before it: a list, oldest first, or one text",
+    "parent": "the id of the post that it replies to, to rebuild the context from",
+    "id": "its id",
+}
+
+
+def add_file_flags(parser: argparse.ArgumentParser, *, labels: bool = True) -> Any:
+    group = parser.add_argument_group(
+        "reading your file", f"Usual column names need no flag; '{NO_COLUMN}' ignores one."
+    )
+    for role, content in _COLUMNS.items():
+        if labels or role != "label":
+            group.add_argument(f"--{role}-column", metavar="NAME", help=content)
+    group.add_argument("--encoding", metavar="NAME", help="if it is not found, such as cp1252")
+    group.add_argument(
+        "--input-format",
+        type=str.casefold,
+        choices=FORMATS,
+        help="if it is not found: csv has any separator, and text one post a line",
+    )
+    return group
+
+
+def columns(options: argparse.Namespace) -> Columns:
+    return Columns(**{role: getattr(options, f"{role}_column", None) for role in _COLUMNS})
+
+
+def data_file(typed: str | None, options: argparse.Namespace) -> DataFile | None:
+    if typed is None:
+        return None
+    return DataFile(None if typed == "-" else path(typed), options.encoding, options.input_format)
+
+
+def add_conversation_flags(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--text", required=required, help="one response; --text='-...' if it opens with -"
+    )
+    parser.add_argument(
+        "--context",
+        action="append",
+        default=[],
+        metavar="TURN",
+        help="a turn before --text; repeat it, oldest first",
+    )
+
+
+def conversation(options: argparse.Namespace) -> Rows:
+    if not options.text.strip():
+        raise InputError("--text is empty.")
+    return Rows([{"text": options.text, "context": options.context}], "--text")

@@ -1,0 +1,27 @@
+"""Show which words and context turns moved a prediction."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from keras_figlang.api import load
+from keras_figlang.cli import data_flags
+from keras_figlang.cli.arguments import add_prevalence, path
+from keras_figlang.reports.explanation import format_explanation
+from keras_figlang.runs.prevalence import parse_prevalence
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
+    data_flags.add_conversation_flags(parser, required=True)
+    parser.add_argument(
+        "--label", help="the label to explain (default: the positive class, or the leading label)"
+    )
+    add_prevalence(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(options: argparse.Namespace) -> None:
+    model = load(options.run, prevalence=parse_prevalence(options.prevalence))
+    found = model.explain(options.text, options.context, label=options.label)
+    print(json.dumps(asdict(found)) if options.json else format_explanation(found))

@@ -1,0 +1,67 @@
+"""What the readers of every format share: records, limits, and finding a header."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from keras_figlang.errors import InputError
+
+MAX_ROW_CHARACTERS = 1_000_000
+MAX_NESTING = 64
+# A header is looked for among this many lines.
+TITLE_LINES = 50
+
+# Which of a header's names the reader of a table would use. None of them if it is no header.
+UsedNames = Callable[[Sequence[str]], Sequence[str]]
+
+
+class Record(NamedTuple):
+    """One row's values by their names as typed. `where` is its place, for messages."""
+
+    where: str
+    cells: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    records: Iterator[Record]
+    # None where each record has names of its own, as in JSON.
+    header: Sequence[str] | None = None
+    # From 0 to 1, or None where the end is not known.
+    share_read: Callable[[], float | None] = lambda: None
+
+
+def too_large(where: str) -> InputError:
+    return InputError(f"{where}: a row may hold at most {MAX_ROW_CHARACTERS:,} characters.")
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def name_key(name: str) -> str:
+    """A column's name without its letter case, accents and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold()) or name.strip()
+
+
+def find_header(lines: Sequence[Sequence[str]], used: UsedNames) -> int | None:
+    """Which of `lines` is the header: the first with the most names in use, if any has one."""
+    counts = [len(used(cells)) for cells in lines]
+    return counts.index(max(counts)) if any(counts) else None
+
+
+def under_header(
+    header: Sequence[str], rows: Iterable[tuple[str, Sequence[Any]]]
+) -> Iterator[Record]:
+    """The rows that are not blank, nor the header again, as where two exports were joined."""
+    names = list(header)
+    for where, cells in rows:
+        if not all(map(is_blank, cells)) and (len(names) == 1 or cells != names):
+            padded = [*cells, *[""] * (len(names) - len(cells))]
+            yield Record(where, dict(zip(names, padded, strict=False)))

@@ -1,0 +1,1 @@
+"""What people read: plans, scores, explanations, the HTML report and the model card."""

@@ -1,0 +1,120 @@
+"""Which words and turns moved a prediction, found by taking each away."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Score, has_two_classes
+from keras_figlang.errors import InputError
+from keras_figlang.reports.wording import printable, shortened
+from keras_figlang.runs.predictor import Predictor
+
+# These bound the work. A longer text is taken away in runs of several words.
+MAX_PIECES = 150
+MAX_EXPLAINED_TURNS = 20
+_BAR_WIDTH = 16
+Reading = Literal["alone", "only in context", "only alone", "neither"]
+
+
+@dataclass(frozen=True)
+class Effect:
+    text: str
+    # The value with this text, less the value without it.
+    effect: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`value` is the probability of `label`, or the score. `alone` is that without context."""
+
+    prediction: dict[str, Any]
+    label: str | None
+    value: float
+    alone: float
+    # Where the run gives `label`. None for a score.
+    reading: Reading | None
+    words: list[Effect]
+    turns: list[Effect]
+
+
+def explain(predictor: Predictor, example: Example, label: object = None) -> Explanation:
+    """By default it explains the positive class, or of more labels the one that leads."""
+    target, turns = predictor.target, example.context
+    pieces = _pieces(example.response)
+    explained = range(max(0, len(turns) - MAX_EXPLAINED_TURNS), len(turns))
+    without_words = (" ".join(pieces[:n] + pieces[n + 1 :]) for n in range(len(pieces)))
+    outputs = predictor.predict(
+        [
+            example,
+            replace(example, context=()),
+            *(replace(example, response=text) for text in without_words),
+            *(replace(example, context=turns[:n] + turns[n + 1 :]) for n in explained),
+        ]
+    )
+    decided = predictor.decide(outputs)
+    name, reading, values = None, None, decided[:, 0]
+    if not isinstance(target, Score):
+        index = 1 if has_two_classes(target) else int(np.argmax(outputs[0] + decided[0]))
+        name = target.names[index] if label is None else target.name(label, "--label")
+        index = target.names.index(name)
+        values, reading = outputs[:, index], _reading(*decided[:2, index].astype(bool))
+    elif label is not None:
+        raise InputError("--label does not apply to a run that predicts a score.")
+    whole, alone, *rest = values.tolist()
+    texts = [*pieces, *(turns[n] for n in explained)]
+    effects = [
+        Effect(text, round(whole - left, 6) + 0.0) for text, left in zip(texts, rest, strict=True)
+    ]
+    return Explanation(
+        prediction=target.describe(outputs[0], decided[0]),
+        label=name,
+        value=round(whole, 6),
+        alone=round(alone, 6),
+        reading=reading,
+        words=effects[: len(pieces)],
+        turns=effects[len(pieces) :],
+    )
+
+
+def format_explanation(found: Explanation) -> str:
+    subject = f"probability of {printable(found.label)}" if found.label else "score"
+    answer = next(iter(found.prediction.values()))
+    shown = ", ".join(map(str, answer)) or "no labels" if isinstance(answer, list) else str(answer)
+    lines = [f"Prediction: {printable(shown)}", f"The {subject} is {found.value:.3f}."]
+    if found.turns:
+        lines[1] = f"The {subject} is {found.value:.3f} in context, and {found.alone:.3f} alone."
+    if found.label and found.reading:
+        lines.append(_verdict(found.reading, bool(found.turns)).format(printable(found.label)))
+    largest = max(0.05, *(abs(each.effect) for each in (*found.words, *found.turns)))
+    for title, effects in (("word", found.words), ("turn, oldest first,", found.turns)):
+        if effects:
+            lines += ["", f"What each {title} adds to the {subject}:"]
+        for each in effects:
+            bar = "+-"[each.effect < 0] * round(_BAR_WIDTH * abs(each.effect) / largest)
+            text = shortened(printable(each.text), 70)
+            lines.append(f"  {each.effect:+.3f}  {bar:<{_BAR_WIDTH}}  {text}")
+    return "\n".join(lines)
+
+
+def _pieces(text: str) -> list[str]:
+    words = text.split()
+    size = math.ceil(len(words) / MAX_PIECES)
+    return [" ".join(words[start : start + size]) for start in range(0, len(words), size)]
+
+
+def _reading(in_context: bool, alone: bool) -> Reading:
+    if in_context:
+        return "alone" if alone else "only in context"
+    return "only alone" if alone else "neither"
+
+
+def _verdict(reading: Reading, has_context: bool) -> str:
+    return {
+        "alone": "It reads as {} alone" + (", and in its context." if has_context else "."),
+        "only in context": "It reads as {} only in its context.",
+        "only alone": "It reads as {} alone, but not in its context.",
+        "neither": "It does not read as {} alone" + (" or in its context." if has_context else "."),
+    }[reading]

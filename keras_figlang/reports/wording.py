@@ -1,0 +1,34 @@
+"""Phrases that several reports share."""
+
+from collections.abc import Sequence
+
+from keras_figlang.data.columns import Columns
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Classes, Score, Target, has_two_classes
+
+_SHOWN_LABELS = 30
+
+
+def printable(text: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    return " ".join("".join(c if c.isprintable() or c == "\u200d" else " " for c in text).split())
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def describe_columns(columns: Columns) -> str:
+    return "; ".join(f"{role}: {printable(name)}" for role, name in columns.by_role.items())
+
+
+def describe_labels(target: Target, rows: Sequence[Example]) -> str:
+    if isinstance(target, Score):
+        return f"a score, from {target.low:g} to {target.high:g}"
+    counts = zip(target.names, target.encode(rows).sum(axis=0), strict=True)
+    listed = [f"{printable(name)} ({count:,.0f})" for name, count in counts]
+    shown = ", ".join(listed[:_SHOWN_LABELS] + ["..."] * (len(listed) > _SHOWN_LABELS))
+    if has_two_classes(target):
+        return f"2 classes: {shown}; the positive one is {printable(target.names[1])}"
+    kind = f"{len(listed)} classes" if isinstance(target, Classes) else "a label set"
+    return f"{kind}: {shown}"

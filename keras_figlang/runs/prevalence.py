@@ -1,0 +1,43 @@
+"""How common the labels are in a user's own traffic."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from keras_figlang.data.spelling import number
+from keras_figlang.data.targets import Classes, LabelSet, Target, has_two_classes
+from keras_figlang.errors import InputError
+
+# The positive class's share, or shares by label.
+Prevalence = float | Mapping[str, float]
+
+
+def parse_prevalence(typed: Sequence[str]) -> Prevalence | None:
+    """From the values of `--prevalence`: "0.05", "5%" or "LABEL=0.05"."""
+    shares = {}
+    for label, _, share in (each.rpartition("=") for each in typed):
+        if (value := number(share.strip().removesuffix("%"))) is None:
+            raise InputError(f"--prevalence needs a share such as 0.05, not {share!r}.")
+        shares[label] = value / 100 if "%" in share else value
+    return shares[""] if list(shares) == [""] else shares or None
+
+
+def shares_by_output(prevalence: Prevalence, target: Target) -> dict[int, float]:
+    if not isinstance(target, Classes | LabelSet):
+        raise InputError("--prevalence adjusts probabilities, and this run predicts a score.")
+    if isinstance(prevalence, Mapping):
+        names = (target.name(label, "--prevalence") for label in prevalence)
+        shares = dict(zip(map(target.names.index, names), prevalence.values(), strict=True))
+    elif has_two_classes(target) or target.outputs == 1:
+        shares = {target.outputs - 1: prevalence}
+    else:
+        raise InputError(f"Name the label, as in --prevalence '{target.names[0]}={prevalence:g}'.")
+    if not all(0 < share < 1 for share in shares.values()):
+        raise InputError("--prevalence must be above 0 and below 1, such as 0.05.")
+    total, complete = sum(shares.values()), len(shares) == target.outputs
+    if isinstance(target, Classes) and not (
+        math.isclose(total, 1, abs_tol=0.011) if complete else total < 1
+    ):
+        raise InputError(
+            "The classes' shares in --prevalence must add up to 1, with those left out."
+        )
+    return shares

@@ -1,0 +1,1 @@
+"""Whole jobs, which the commands and the Python interface share."""

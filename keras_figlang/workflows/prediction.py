@@ -1,0 +1,96 @@
+"""Predicting any number of rows in flat memory."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from keras_figlang.data.conversations import Posts
+from keras_figlang.data.posts import Post
+from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.progress import progress_bar, without_bars
+from keras_figlang.workflows.journal import Result, open_journal
+from keras_figlang.workflows.outputs import open_output
+from keras_figlang.workflows.result_files import write_results
+
+log = logging.getLogger(__name__)
+
+_CHUNK_ROWS = 512
+_CHUNK_CHARACTERS = 2_000_000
+
+
+def stream(predictor: Predictor, posts: Posts) -> Iterator[Result]:
+    for chunk in _watched_chunks(posts):
+        yield from _results(predictor, chunk)
+
+
+def write_resumably(
+    predictor: Predictor, model: str, posts: Posts, output: Path, kind: str
+) -> None:
+    """`output` appears once it is whole. `model` is any text that differs between predictors."""
+    with open_journal(output) as journal:
+        count = kept = 0
+        for count, chunk in enumerate(_watched_chunks(posts), start=1):
+            rows = [(p.example.id, p.example.response, p.example.context, p.fault) for p in chunk]
+            digest = hashlib.sha256(json.dumps([model, rows]).encode()).hexdigest()
+            if journal.has(count - 1, digest):
+                kept += len(chunk)
+            else:
+                journal.put(count - 1, digest, _results(predictor, chunk))
+        journal.end_at(count)
+        if kept:
+            log.info("Resumed: %s rows were predicted before.", f"{kept:,}")
+        with open_output(output) as file:
+            write_results(file, journal, predictor.target, kind)
+
+
+def _results(predictor: Predictor, posts: Sequence[Post]) -> list[Result]:
+    errors = list(map(_error, posts))
+    usable = [post.example for post, error in zip(posts, errors, strict=True) if not error]
+    with without_bars():
+        outputs = predictor.predict(usable)
+    scored = map(predictor.target.describe, outputs, predictor.decide(outputs))
+    ones = np.ones(predictor.target.outputs)
+    unscored = dict.fromkeys(predictor.target.describe(ones, ones))
+    return [
+        {"id": post.example.id} | (unscored | {"error": error} if error else next(scored))
+        for post, error in zip(posts, errors, strict=True)
+    ]
+
+
+def _error(post: Post) -> str | None:
+    return post.fault or (None if post.example.response.strip() else "empty text")
+
+
+def _watched_chunks(posts: Posts) -> Iterator[list[Post]]:
+    """With a progress bar, whose total is estimated from how much of the file has been read."""
+    rows, unscored, first = 0, 0, None
+    with progress_bar("Predicting", total=None, delay=2) as bar:
+        for chunk in _chunks(posts.rows):
+            yield chunk
+            rows += len(chunk)
+            marked = [post for post in chunk if _error(post)]
+            unscored, first = unscored + len(marked), first or next(iter(marked), None)
+            if share := posts.share_read():
+                bar.total = max(rows, round(rows / share))
+            bar.update(len(chunk))
+        bar.total = rows
+    if first:
+        message = "%d of %d rows could not be scored. The first: %s, %s."
+        log.warning(message, unscored, rows, first.where, _error(first))
+
+
+def _chunks(posts: Iterable[Post]) -> Iterator[list[Post]]:
+    chunk: list[Post] = []
+    size = 0
+    for post in posts:
+        chunk.append(post)
+        size += len(post.example.response) + sum(map(len, post.example.context))
+        if len(chunk) == _CHUNK_ROWS or size > _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

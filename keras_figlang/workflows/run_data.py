@@ -1,0 +1,30 @@
+"""Reading data as a finished run expects it."""
+
+from keras_figlang.data.columns import ColumnChoice, Columns
+from keras_figlang.data.files.sources import Source
+from keras_figlang.data.own_task import OwnTask
+from keras_figlang.data.task import HumourTask, Task
+from keras_figlang.data.tasks import find_task
+from keras_figlang.errors import InputError
+from keras_figlang.runs.run import Run
+
+
+def built_in_task(run: Run) -> Task | None:
+    return None if run.settings.columns else find_task(run.settings.task)
+
+
+def column_choice(run: Run, given: Columns) -> ColumnChoice:
+    task = built_in_task(run)
+    usual = Columns(label=task.column if isinstance(task, HumourTask) else None)
+    return ColumnChoice(given, run.settings.columns or usual)
+
+
+def own_task(run: Run, source: Source | None, given: Columns) -> OwnTask:
+    """The rows of `source`, by default the run's training file, with the run's labels."""
+    stored = run.record.data_file
+    if source is None and not (stored and stored.path and stored.path.is_file()):
+        place = f"is no longer at {stored.path}" if stored and stored.path else "was not a file"
+        raise InputError(f"The training data of {run.folder} {place}. Give a file with --data.")
+    source = source or stored
+    assert source is not None
+    return OwnTask.of(source, column_choice(run, given), None, run.settings.target)
