@@ -49,7 +49,11 @@ def source_of(data: Data, encoding: str | None = None) -> Source:
 def rows_of(rows: DataFrame | Iterable[Row]) -> Rows:
     if isinstance(rows, DataFrame):
         frame: Any = rows
+        if not frame.columns.is_unique:
+            raise InputError("Two columns of the DataFrame have one name. Rename one.")
         rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
+        raise InputError(f"Give a list of rows or a DataFrame, not {type(rows).__name__}.")
     return Rows([_cells(row) for row in rows])
 
 

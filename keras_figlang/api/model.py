@@ -41,7 +41,7 @@ class Model:
     """What `load` and `train` return. Its weights are read on first use."""
 
     def __init__(self, run: Run, prevalence: Prevalence | None = None) -> None:
-        self._run = run
+        self._run, self._prevalence = run, prevalence
         self._predictor = load_predictor(run).at_prevalence(prevalence)
 
     def __repr__(self) -> str:
@@ -99,6 +99,7 @@ class Model:
         page = None if report is None else Path(report).expanduser()
         check_output_file(page, inputs=[source, self._run.record.data_file], run=self._run)
         rows = gold_rows(self._run, split=split, data=source, columns=_columns(columns))
+        rows = rows.at_prevalence(self._prevalence)
         outputs = self._predictor.predict(rows.scored)
         evaluation = rows.evaluation(self._predictor.decide(outputs), self._run)
         if page:

@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> None:
         data=data,
         columns=data_flags.columns(options),
         data_dir=options.data_dir,
-    )
+    ).at_prevalence(parse_prevalence(options.prevalence))
     if trained:
         for output in (options.answer, options.report):
             check_output_file(output, inputs=[data, trained.record.data_file], run=trained)

@@ -4,11 +4,12 @@ import argparse
 import json
 from dataclasses import asdict
 
-from keras_figlang.api import load
+from keras_figlang.api import Model
 from keras_figlang.cli import data_flags
 from keras_figlang.cli.arguments import add_prevalence, path
 from keras_figlang.reports.explanation import format_explanation
 from keras_figlang.runs.prevalence import parse_prevalence
+from keras_figlang.runs.run import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    model = load(options.run, prevalence=parse_prevalence(options.prevalence))
+    trained = Run.open(options.run)
+    model, columns = Model(trained, parse_prevalence(options.prevalence)), trained.settings.columns
     found = model.explain(options.text, options.context, label=options.label)
-    print(json.dumps(asdict(found)) if options.json else format_explanation(found))
+    print(
+        json.dumps(asdict(found))
+        if options.json
+        else format_explanation(found, columns.label if columns else None)
+    )

@@ -14,8 +14,9 @@ NO_COLUMN = "none"
 _USUAL_NAMES = {
     "text": [
         "response",
+        "full_text",
         "text",
-        "texto body comment comment_text comment_body content full_text tweet tweet_text tuit "
+        "texto body comment comment_text comment_body content tweet tweet_text tuit "
         "post post_text message reply utterance sentence headline review comentario mensaje "
         "contenido respuesta",
     ],
@@ -58,6 +59,14 @@ class Columns(BaseModel, frozen=True):
     def by_role(self) -> dict[str, str]:
         return self.model_dump(exclude_none=True)
 
+    @property
+    def in_use(self) -> dict[str, str]:
+        return {role: name for role, name in self.by_role.items() if name != NO_COLUMN}
+
+    @property
+    def ignored(self) -> dict[str, str]:
+        return {role: name for role, name in self.by_role.items() if name == NO_COLUMN}
+
 
 @dataclass(frozen=True)
 class ColumnChoice:
@@ -87,19 +96,21 @@ class ColumnChoice:
         candidates = self._candidates(names)
         return [found[0] for found in candidates.values()] if "text" in candidates else []
 
-    def require(self, roles: Sequence[str], names: Sequence[str], source: str) -> None:
+    def require(
+        self, roles: Sequence[str], names: Sequence[str], source: str, hint: str = ""
+    ) -> None:
         """Refuse `names` if they lack one of the `roles`, or any column that was given."""
         candidates = self._candidates(names)
-        given = {role: name for role, name in self.given.by_role.items() if name != NO_COLUMN}
+        given = self.given.in_use
         for role in (role for role in (*given, *roles) if role not in candidates):
             problem = f"no column {given[role]!r}" if role in given else f"no {role} column"
             raise InputError(
                 f"{source} has {problem}. Its columns: {_listed(names)}. "
-                f"Name one with --{role}-column."
+                f"Name one with --{role}-column.{hint}"
             )
 
     def _candidates(self, names: Sequence[str]) -> dict[str, list[str]]:
-        given = self.given.by_role
+        given = self.remembered.ignored | self.given.by_role
         # Context comes one way or the other.
         for role, other in (("context", "parent"), ("parent", "context")):
             if given.get(role, NO_COLUMN) != NO_COLUMN:
@@ -117,7 +128,7 @@ class ColumnChoice:
                 candidates[role] = exact or found
                 free = [(name, key) for name, key in free if name not in candidates[role]]
         if "context" in candidates and "parent" in candidates:
-            del candidates["context" if self.remembered.parent else "parent"]
+            del candidates["context" if "parent" in self.remembered.in_use else "parent"]
         return candidates
 
 

@@ -3,12 +3,13 @@
 import functools
 import itertools
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from keras_figlang.data.columns import ColumnChoice, Columns
+from keras_figlang.data.columns import NO_COLUMN, ColumnChoice, Columns
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.records import Record, Table, is_blank, name_key
 from keras_figlang.data.files.sources import DataFile, Source
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # A stream of JSON records must show its columns within this many rows.
 _HEAD_ROWS = 512
+_JSON_SHAPES = ' Each row must be one record, as with pandas\' to_json(orient="records").'
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def open_posts(source: Source, choice: ColumnChoice, *, labelled: bool = False) 
         choice = _settled(choice, head, names, table, labelled)
         columns = choice.match(table.header or _one_spelling(names), table.name)
         _warn_of_lost_context(choice, columns, table.name)
-        posts = _posts(itertools.chain(head, table.records), choice, table.name)
+        posts = _posts(itertools.chain(head, table.records), choice, columns, table.name)
         if not columns.parent:
             yield Posts(posts, columns, table.share_read)
             return
@@ -83,9 +85,20 @@ def read_conversations(path: Path, target: Target) -> list[Example]:
     return with_labels(posts, target)
 
 
-def _posts(records: Iterable[Record], choice: ColumnChoice, name: str) -> Iterator[Post]:
-    # Each JSON record has names of its own.
-    columns_for = functools.lru_cache(256)(lambda names: choice.match(names, name))
+def _posts(
+    records: Iterable[Record], choice: ColumnChoice, found: Columns, source: str
+) -> Iterator[Post]:
+    """Each JSON record has names of its own. Only its text may go by another than was `found`."""
+    pinned = choice.giving(**found.model_copy(update={"text": None}).by_role)
+
+    @functools.lru_cache(256)
+    def columns_for(names: tuple[str, ...]) -> Columns:
+        columns = pinned.match(names, source)
+        # The post at the head of a Reddit thread has a title in place of a body.
+        if found.parent and not columns.text and "title" in names:
+            return columns.model_copy(update={"text": "title"})
+        return columns
+
     for position, record in enumerate(records, start=1):
         yield to_post(record, columns_for(tuple(record.cells)), position)
 
@@ -94,17 +107,21 @@ def _settled(
     choice: ColumnChoice, head: Sequence[Record], names: Sequence[str], table: Table, labelled: bool
 ) -> ColumnChoice:
     """The choice, checked against the first rows, which also show what a "parent" column holds."""
-    choice.require(["text", *["label"] * labelled], names, table.name)
+    hint = "" if table.header or choice.used(names) else _JSON_SHAPES
+    choice.require(["text", *["label"] * labelled], names, table.name, hint)
+    asked_for_parents = "parent" in choice.given.in_use
     if not labelled:
         choice = choice.without("label")
     found = choice.match(table.header or _one_spelling(names), table.name)
     if found.context and name_key(found.context) == "parent" and not choice.given.context:
         values = [row.cells.get(found.context) for row in head]
-        words = [len(str(value).split()) for value in values if not is_blank(value)]
-        if found.id and set(words) == {1}:
-            return choice.giving(parent=found.context)
+        filled = [str(value).strip() for value in values if not is_blank(value)]
+        like_an_id = r"\S+" if found.id else r"\S*\d\S*"
+        if filled and all(re.fullmatch(like_an_id, value) for value in filled):
+            choice = choice.giving(context=NO_COLUMN, parent=found.context)
+            found = found.model_copy(update={"parent": found.context})
     if found.parent and not found.id:
-        if choice.given.parent:
+        if asked_for_parents:
             choice.require(["id"], names, table.name)
         log.warning("%s has parent ids but no id column. Name one with --id-column.", table.name)
         return choice.without("parent")
@@ -116,6 +133,7 @@ def _one_spelling(names: Sequence[str]) -> list[str]:
 
 
 def _warn_of_lost_context(choice: ColumnChoice, found: Columns, name: str) -> None:
-    trained_on = choice.remembered.context or choice.remembered.parent
+    remembered = choice.remembered.in_use
+    trained_on = remembered.get("context") or remembered.get("parent")
     if trained_on and not (found.context or found.parent):
         log.warning("%s has no column %r, so its posts are read without context.", name, trained_on)

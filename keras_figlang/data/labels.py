@@ -1,6 +1,7 @@
 """From a column of labels, as typed, to the target that they describe."""
 
 import json
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,12 +14,14 @@ from keras_figlang.data.spelling import label_key, label_list, number, truth
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target
 from keras_figlang.errors import InputError
 
+log = logging.getLogger(__name__)
+
 Kind = Literal["classes", "label-set", "score"]
 MAX_LABELS = 200
 MAX_LABEL_CHARACTERS = 200
 # More distinct whole numbers than this are a score.
 _MOST_NUMBERED_CLASSES = 12
-_MISSING = {"na", "n a", "#n a", "nan", "null", "\\n"}
+_MISSING = {"na", "n a", "#n a", "nan", "null", "<na>", "\\n"}
 _NEGATION = re.compile(r"(not?|non|sin|un)\b|not|non")
 _FIGURATIVE = re.compile(r"sarc|iron|irón|humo|funny|joke|chiste|satir")
 
@@ -27,7 +30,16 @@ def without_missing_marks(posts: list[Post]) -> list[Post]:
     """Among numbers or booleans, "NA" and "NULL" can only mean that a row has no label."""
     keys = {label_key(post.label) for post in posts if post.label is not None}
     marks, others = keys & _MISSING, keys - _MISSING
-    if not marks or any(number(key) is None and truth(key) is None for key in others):
+    if {truth(key) for key in others - {"none"}} == {False, True}:
+        marks, others = marks | (keys & {"none"}), others - {"none"}
+    if not marks:
+        return posts
+    if any(number(key) is None and truth(key) is None for key in others):
+        message = "%r is read as a label. If it means that a row has none, empty those cells."
+        log.warning(
+            message,
+            next(post.label for post in posts if post.label and label_key(post.label) in marks),
+        )
         return posts
     return [post._replace(label=None) if label_key(post.label) in marks else post for post in posts]
 
@@ -56,6 +68,8 @@ def infer_target(posts: Sequence[Post], kind: Kind | None, source: str) -> Targe
 def _kind(posts: Sequence[Post]) -> Kind:
     if any(as_list(post.label) is not None for post in posts):
         return "label-set"
+    if all(re.fullmatch(r"\[.*\]|\{.*\}", str(post.label).strip()) for post in posts):
+        return "label-set"
     numbers = [number(post.label) for post in posts]
     distinct = {value for value in numbers if value is not None}
     whole = all(value.is_integer() for value in distinct)
@@ -76,7 +90,14 @@ def _score(posts: Sequence[Post], source: str) -> Score:
         if number(post.label) is None:
             raise InputError(
                 f"{post.where}: {post.label!r} is not a number, as a score must be. Empty the "
-                "cell if the row has no label, or pass --kind classes."
+                "cell if the row has no label, or pass another --kind."
+            )
+    marks = {mark for post in posts for mark in re.findall("[.,]", str(post.label))}
+    for post in posts if len(marks) > 1 else ():
+        if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", str(post.label).strip()):
+            raise InputError(
+                f"{post.where}: the scores have both points and commas, so {post.label!r} may be "
+                "in thousands. Write them with one decimal mark, and nothing between thousands."
             )
     values = np.array([number(post.label) for post in posts])
     if values.min() == values.max():
@@ -87,7 +108,8 @@ def _score(posts: Sequence[Post], source: str) -> Score:
 def _classes(labels: Sequence[Any], source: str) -> Classes:
     groups = _grouped(labels, source)
     truths = {key: truth(key) for key in groups}
-    if set(truths.values()) == {False, True}:
+    letters = sum(len(key) == 1 and key.isalpha() for key in groups)
+    if set(truths.values()) == {False, True} and letters <= 2:
         # "yes", "TRUE" and 1 in one column are one class.
         sides = ([key for key in groups if truths[key] == side] for side in (False, True))
         groups = {keys[0]: [each for key in keys for each in groups[key]] for keys in sides}

@@ -50,7 +50,7 @@ class OwnTask(Task):
             has_context=any(row.context for row in examples),
             has_unlabelled=any(post.label is None for post in with_text),
             source=source,
-            columns=columns,
+            columns=columns.model_copy(update=choice.remembered.ignored | choice.given.ignored),
             examples=examples,
         )
 

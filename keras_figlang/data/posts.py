@@ -13,7 +13,8 @@ from keras_figlang.data.files.records import MAX_ROW_CHARACTERS, Record, is_blan
 from keras_figlang.errors import InputError
 
 MAX_TURNS = 1000
-_WRITTEN_LIST = re.compile(r"""\s*\[\s*(["'\d].*)?\]\s*""", re.DOTALL)
+_WRITTEN_LIST = re.compile(r"""\[\s*(["'\d].*)?\]|\(["'].*,.*\)""", re.DOTALL)
+_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.]+)\s*,?""")
 
 
 class Post(NamedTuple):
@@ -24,6 +25,7 @@ class Post(NamedTuple):
     parent_id: str | None = None
     # Why the row cannot be used, if a value is of the wrong kind.
     fault: str | None = None
+    has_own_id: bool = False
 
 
 class _WrongKindError(Exception):
@@ -51,7 +53,14 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
         raise too_large(record.where)
     label = None if is_blank(cell(columns.label)) else cell(columns.label)
     parent_id = None if parent is None else str(parent)
-    return Post(record.where, Example(identifier, text, turns), label, parent_id)
+    return Post(
+        record.where,
+        Example(identifier, text, turns),
+        label,
+        parent_id,
+        None,
+        not is_blank(cell(columns.id)),
+    )
 
 
 def encodable(text: str) -> str:
@@ -60,17 +69,22 @@ def encodable(text: str) -> str:
 
 
 def as_list(value: Any) -> list[Any] | None:
-    """A list, or one that JSON or Python wrote into a cell."""
+    """A list, or one that JSON, Python or NumPy wrote into a cell."""
     if isinstance(value, list | tuple):
         return list(value)
-    if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value):
-        for parse in (json.loads, ast.literal_eval):
+    if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
+        for parse in (json.loads, _python_list):
             with (
                 suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
                 warnings.catch_warnings(action="ignore"),
             ):
                 return list(parse(value))
     return None
+
+
+def _python_list(text: str) -> Any:
+    # NumPy puts no commas between items.
+    return ast.literal_eval(_ITEM.sub(r"\1,", text.strip()))
 
 
 def _id(value: Any, name: str | None) -> str | int:
@@ -94,6 +108,9 @@ def _text(value: Any, otherwise: str) -> str:
 
 def _turns(value: Any, name: str | None) -> tuple[str, ...]:
     listed = as_list(value)
+    # "[2019]" is a text.
+    if isinstance(value, str) and any(not isinstance(turn, str | None) for turn in listed or ()):
+        listed = None
     otherwise = f'"{name}" must be a text or a list of texts, oldest first'
     turns = (_text(turn, otherwise) for turn in ([value] if listed is None else listed))
     return tuple(filter(None, turns))

@@ -46,7 +46,8 @@ class ReplyChains:
 
 def _stored(post: Post) -> tuple[str | None, ...]:
     rest = json.dumps([post.where, post.example.id, post.label, post.fault], default=str)
-    return *_split(str(post.example.id)), post.parent_id, post.example.response, rest
+    own_id = _split(str(post.example.id)) if post.has_own_id else (None, None)
+    return *own_id, post.parent_id, post.example.response, rest
 
 
 def _split(identifier: str) -> tuple[str, str | None]:

@@ -40,7 +40,7 @@ def label_list(typed: Any) -> list[Any]:
     """A list, or a text with `;`, `|` or `,` between the labels. "none" is no labels."""
     items = as_list(typed)
     if items is None:
-        text = str(typed).strip().removeprefix("[").removesuffix("]")
+        text = re.sub(r"^\[(.*)\]$|^\{(.*)\}$", r"\1\2", str(typed).strip())
         items = re.split("[;|]" if re.search("[;|]", text) else ",", text)
     return [item for item in items if not is_blank(item) and label_key(item) != "none"]
 
@@ -49,5 +49,5 @@ def label_list(typed: Any) -> list[Any]:
 def _key(text: str) -> str:
     if (value := number(text)) is not None:
         return repr(value + 0.0).removesuffix(".0")
-    folded = unicodedata.normalize("NFC", encodable(text)).strip().casefold()
+    folded = unicodedata.normalize("NFKC", encodable(text)).strip().casefold()
     return re.sub(r"[\s_/-]+", " ", folded)

@@ -91,7 +91,9 @@ class LabelSet(_Named, frozen=True):
     metric: Literal["macro_f1"] = "macro_f1"
 
     def parse(self, typed: object, *, where: str) -> frozenset[str]:
-        items = label_list(typed) if self.index(typed) is None else [typed]
+        # A name may hold a comma, but "1,0" is two labels.
+        is_one_name = self.index(typed) is not None and number(typed) is None
+        items = [typed] if is_one_name else label_list(typed)
         return frozenset(self.name(item, where) for item in items)
 
     def encode(self, examples: Sequence[Example]) -> np.ndarray:

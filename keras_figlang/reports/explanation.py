@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from keras_figlang.data.examples import Example
+from keras_figlang.data.spelling import number, truth
 from keras_figlang.data.targets import Score, has_two_classes
 from keras_figlang.errors import InputError
 from keras_figlang.reports.wording import printable, shortened
@@ -79,15 +80,22 @@ def explain(predictor: Predictor, example: Example, label: object = None) -> Exp
     )
 
 
-def format_explanation(found: Explanation) -> str:
-    subject = f"probability of {printable(found.label)}" if found.label else "score"
+def format_explanation(found: Explanation, label_column: str | None = None) -> str:
+    name = found.label or ""
+    # "1" or "true" says little on its own.
+    if label_column and (truth(name) is not None or number(name) is not None):
+        name = f"{label_column} = {name}"
+    subject = f"probability of {printable(name)}" if name else "score"
     answer = next(iter(found.prediction.values()))
     shown = ", ".join(map(str, answer)) or "no labels" if isinstance(answer, list) else str(answer)
     lines = [f"Prediction: {printable(shown)}", f"The {subject} is {found.value:.3f}."]
-    if found.turns:
+    context_counts = found.alone != found.value or any(turn.effect for turn in found.turns)
+    if context_counts:
         lines[1] = f"The {subject} is {found.value:.3f} in context, and {found.alone:.3f} alone."
     if found.label and found.reading:
-        lines.append(_verdict(found.reading, bool(found.turns)).format(printable(found.label)))
+        lines.append(_verdict(found.reading, context_counts).format(printable(name)))
+    if found.turns and not context_counts:
+        lines.append("This run makes no use of that context.")
     largest = max(0.05, *(abs(each.effect) for each in (*found.words, *found.turns)))
     for title, effects in (("word", found.words), ("turn, oldest first,", found.turns)):
         if effects:

@@ -19,7 +19,7 @@ def shortened(text: str, length: int) -> str:
 
 
 def describe_columns(columns: Columns) -> str:
-    return "; ".join(f"{role}: {printable(name)}" for role, name in columns.by_role.items())
+    return "; ".join(f"{role}: {printable(name)}" for role, name in columns.in_use.items())
 
 
 def describe_labels(target: Target, rows: Sequence[Example]) -> str:

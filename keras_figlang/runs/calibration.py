@@ -29,12 +29,23 @@ class Calibration(BaseModel, frozen=True):
 
     @classmethod
     def fit(
-        cls, target: Classes | LabelSet, outputs: np.ndarray, gold: np.ndarray, shares: np.ndarray
+        cls,
+        target: Classes | LabelSet,
+        outputs: np.ndarray,
+        gold: np.ndarray,
+        shares: np.ndarray,
+        *,
+        thresholded: bool = False,
     ) -> Self:
-        """Platt scaling on held-out `outputs`; for equally common classes, a temperature alone."""
+        """Platt scaling on held-out `outputs`.
+
+        Equally common classes without thresholds get a temperature alone, so that their label
+        stays the most probable one.
+        """
         from scipy.optimize import minimize  # Slow to import.
 
-        shifted = isinstance(target, LabelSet) or shares.max() > _BALANCED_RATIO * shares.min()
+        balanced = isinstance(target, Classes) and shares.max() <= _BALANCED_RATIO * shares.min()
+        shifted = thresholded or not balanced
         logits = _logits(target, outputs)
         centre, base = logits.mean(axis=0) * shifted, _logits(target, shares) * shifted
         # As Platt did, so that rows that are all right do not ask for certainty.

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import DEFAULT_THRESHOLD, Score, Target
+from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
 from keras_figlang.errors import InputError
 from keras_figlang.runs.calibration import Calibration
 from keras_figlang.runs.execution import Execution
@@ -94,7 +94,9 @@ class Predictor:
         """The thresholds go through the same map, so no decision changes."""
         if calibration is None or isinstance(self.target, Score):
             return self
-        thresholds = calibration.apply(self.target, self.thresholds)
+        # Of classes, only the ratios count, and a threshold may be above 1.
+        total = self.thresholds.sum() if isinstance(self.target, Classes) else 1
+        thresholds = calibration.apply(self.target, self.thresholds / total)
         return replace(self, calibration=calibration, thresholds=thresholds)
 
     def at_prevalence(self, prevalence: Prevalence | None) -> Self:

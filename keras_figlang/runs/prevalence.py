@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 
 from keras_figlang.data.spelling import number
 from keras_figlang.data.targets import Classes, LabelSet, Target, has_two_classes
@@ -30,9 +31,9 @@ def shares_by_output(prevalence: Prevalence, target: Target) -> dict[int, float]
     elif has_two_classes(target) or target.outputs == 1:
         shares = {target.outputs - 1: prevalence}
     else:
-        raise InputError(f"Name the label, as in --prevalence '{target.names[0]}={prevalence:g}'.")
-    if not all(0 < share < 1 for share in shares.values()):
-        raise InputError("--prevalence must be above 0 and below 1, such as 0.05.")
+        raise InputError(f"Name the label, as in --prevalence '{target.names[0]}={prevalence}'.")
+    if not all(isinstance(share, Real) and 0 < float(share) < 1 for share in shares.values()):
+        raise InputError("--prevalence must be a number above 0 and below 1, such as 0.05.")
     total, complete = sum(shares.values()), len(shares) == target.outputs
     if isinstance(target, Classes) and not (
         math.isclose(total, 1, abs_tol=0.011) if complete else total < 1

@@ -55,4 +55,4 @@ def shared_outputs(
             stage.folder / "outputs.npz",
             lambda: recipe.outputs(rows, data.target, stage, execution),
         )
-    return execution.from_chief(outputs)
+    return execution.from_chief(outputs.astype(np.float32))

@@ -1,7 +1,7 @@
 """Choosing the rows to score a run on, and scoring it."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_figlang.data.columns import ColumnChoice, Columns
 from keras_figlang.data.examples import Example, fingerprint
-from keras_figlang.data.files.sources import Source
+from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.metrics import score
 from keras_figlang.data.own_task import OwnTask
 from keras_figlang.data.task import Task
@@ -17,6 +17,7 @@ from keras_figlang.data.tasks import find_task
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import recipe_of
 from keras_figlang.reports.evaluation import Evaluation
+from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows.run_data import built_in_task, own_task
 
@@ -47,6 +48,14 @@ class GoldRows:
     def scored(self) -> list[Example]:
         return [row for row in self.examples if row.label is not None]
 
+    def at_prevalence(self, prevalence: Prevalence | None) -> "GoldRows":
+        if prevalence is None:
+            return self
+        note = (
+            f"The run is adjusted to a prevalence of {prevalence}, which these rows may not have."
+        )
+        return replace(self, note=" ".join(filter(None, [self.note, note])))
+
     def evaluation(self, decided: np.ndarray, run: Run | None) -> Evaluation:
         target = self.task.target
         scores = score(target, target.encode(self.scored), decided, constant=self.task.constant)
@@ -73,7 +82,7 @@ def gold_rows(
         raise InputError(f"Give either --data or --split {split}.")
     if data and not split:
         if run:
-            return _from_file(own_task(run, data, columns), task, run.settings.data)
+            return _from_file(own_task(run, data, columns), task, run)
         assert task is not None
         return _from_file(OwnTask.of(data, ColumnChoice(columns), None, task.target), task, None)
     if task and split != "validation":
@@ -88,19 +97,27 @@ def gold_rows(
     return _validation(run, own_task(run, data, columns) if data or not task else task, data_dir)
 
 
-def _from_file(own: OwnTask, task: Task | None, trained_on: str | None) -> GoldRows:
+def _from_file(own: OwnTask, task: Task | None, run: Run | None) -> GoldRows:
     rows = GoldRows(
         task or own,
         None,
         own.source.name,
         list(own.examples),
-        _TRAINED_ON if fingerprint(own.examples) == trained_on else None,
+        _TRAINED_ON if run and _is_training_data(own, run) else None,
     )
     if not rows.scored:
         raise InputError(f"{own.source.name} has no rows with both a text and a label.")
     if skipped := rows.labelled.count(False):
         log.warning("Skipping %d rows that have no label or no text.", skipped)
     return rows
+
+
+def _is_training_data(own: OwnTask, run: Run) -> bool:
+    """By its rows or, since it may have been edited since, by its place."""
+    files = (own.source, run.record.data_file)
+    paths = [file.path.resolve() for file in files if isinstance(file, DataFile) and file.path]
+    same_place = len(paths) == 2 and paths[0] == paths[1]
+    return same_place or fingerprint(own.examples) == run.settings.data
 
 
 def _validation(run: Run, task: Task, data_dir: Path | None) -> GoldRows:

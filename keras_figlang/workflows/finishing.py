@@ -15,6 +15,7 @@ from keras_figlang.runs.calibration import Calibration, label_shares
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Recipe, TrainingData, held_out_gold
 from keras_figlang.runs.run import Run
+from keras_figlang.strategies.threshold import Threshold
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,10 @@ def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: 
             shares = label_shares(target.encode([*data.train, *data.validation]))
             calibration = Calibration.identity(shares)
             if run.settings.calibrate:
-                calibration = Calibration.fit(target, outputs, gold, shares)
+                thresholded = any(isinstance(part, Threshold) for part in recipe.walk())
+                calibration = Calibration.fit(
+                    target, outputs, gold, shares, thresholded=thresholded
+                )
             run.calibration_stage.finish(calibration.model_dump())
         rows = len(data.validation)
         decided = recipe.load(target, run.model).decide(outputs[-rows:])

@@ -19,8 +19,8 @@ _GROUP_ROWS = 20_000
 
 def format_of(output: Path | None) -> str:
     suffix = output.suffix.casefold().lstrip(".") if output else ""
-    if suffix in ("xlsx", "xls"):
-        raise InputError(f"Cannot write {output}. Name a .csv file, which Excel opens.")
+    if suffix in ("xlsx", "xls", "gz", "zip", "zst", "bz2", "xz"):
+        raise InputError(f"Cannot write {output}. Name a .csv file, or a .jsonl or .parquet one.")
     return {"pq": "parquet"}.get(suffix, suffix if suffix in FORMATS else "jsonl")
 
 

@@ -55,7 +55,7 @@ class Training:
     """Making one checks the request and reads the data, but writes nothing."""
 
     def __init__(self, request: Request) -> None:
-        teacher = Run.open(request.teacher) if request.teacher else None
+        teacher = Run.open(request.teacher.resolve()) if request.teacher else None
         self._task = task = _task(request, teacher)
         self._recipe = choose_recipe(request.recipe, task, request.overrides, teacher)
         self._recipe.check(task)
@@ -136,13 +136,16 @@ def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
 
 def _sampling(request: Request, teacher: Run | None, data: str) -> tuple[int | None, int]:
     """The limit and the seed. The teacher's give its split, so the validation rows stay unseen."""
-    if teacher is None or teacher.settings.data != data:
+    if teacher is None:
         return request.limit, request.seed or 0
     teachers = (teacher.settings.limit, teacher.settings.seed)
     chosen = (request.limit or teachers[0], teachers[1] if request.seed is None else request.seed)
-    if chosen != teachers:
+    if teacher.settings.data != data:
+        chosen = (request.limit, request.seed or 0)
+    if (data, chosen) != (teacher.settings.data, teachers):
         log.warning(
-            "The teacher trained on some of these validation rows, so their score flatters."
+            "These are not the teacher's own rows, seed and limit. If it was trained on some of "
+            "the validation rows, their score will flatter."
         )
     return chosen
 

@@ -123,3 +123,11 @@ def test_calibration_can_be_left_out_and_changes_no_label(figlang, export, tmp_p
     assert [row["label"] for row in found[0]] == [row["label"] for row in found[1]]
     assert found[0] != found[1]
     assert json.loads((tmp_path / run.strip() / "calibration/stage.json").read_text())["slope"] == 1
+
+
+def test_a_run_remembers_a_column_that_it_was_told_to_ignore(figlang, tmp_path):
+    rows = [["id", "parent_id", "text", "label"], *([1, 1, *row[1:]] for row in posts(100, 0))]
+    data = write_csv(tmp_path / "a.csv", rows)
+    assert "different posts have the id" in figlang("train", "--data", data, *LINEAR).stderr
+    figlang("train", "--data", data, *LINEAR, "--parent-column", "none")
+    assert figlang("evaluate", "run").returncode == figlang("predict", "run", data).returncode == 0

@@ -129,6 +129,13 @@ def test_mixed_encodings_are_refused_and_one_can_be_named(file):
         ("a.txt", "Nice, post\nThanks\n", ["Nice, post", "Thanks"]),
         ("a.csv", 'Text\nwell, post\n\n"a\nb"\n', ["well, post", "a\nb"]),
         ("a.tsv", 'id\ttext\n1\t"Great" he said\n2\tb', ['"Great" he said', "b"]),
+        ("a.tsv", 'id\ttext\n1\t"So\n2\tb\n3\t6 ft 2"\n4\t"d', ['"So', "b", '6 ft 2"', '"d']),
+        ("a.csv", "text,kind,verdict\nOh great,comment,sarcastic\nb,post,no", ["Oh great", "b"]),
+        ("a.csv", 'text,"two\nlines"\na,b\n\ufefftext,"two\nlines"\nc,d', ["a", "c"]),
+        ("a.csv", "Export, May, 2024\ntext,label,notes\na,b,c", ["a"]),
+        ("a.txt", 'Title\ntext,author\n"a\nb",Ana\nc,Luis', ["a\nb", "c"]),
+        ("a.txt", "Yes, sure\nNo, never\nOh, great", ["Yes, sure", "No, never", "Oh, great"]),
+        ("a.json", '[{"tweet": {"full_text": "a b", "text": "a"}}]', ["a b"]),
         ("a.json", '["one", "two"]', ["one", "two"]),
         ("a.json", '{\n "text": 5\n}', ["5"]),
     ],
@@ -166,6 +173,13 @@ def test_a_workbook_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
     ("name", "content", "message"),
     [
         ("a.csv", "Export, May\nwho;words;label\na;b;c", "no text column. Its columns: 'who', 'wo"),
+        (
+            "a.csv",
+            "id,type,raw\n1,comment,a\n2,post,b",
+            "no text column. Its columns: 'id', 'type'",
+        ),
+        ("a.txt", "id\twords\n1\ta\n2\tb", "no text column. Its columns: 'id', 'words'"),
+        ("a.json", '{"text": {"0": "a"}, "label": {"0": 1}}', 'orient="records"'),
         ("a.csv", "text,verdict\na,b", "no label column. Its columns: 'text', 'verdict'"),
         ("a.csv", "body,comment,label\na,b,c", "'body', 'comment' could be the text"),
         ("a.csv", "text,text,label\na,b,c", "'text', 'text' could be the text"),
@@ -221,3 +235,28 @@ def test_a_parent_column_of_texts_is_context(file):
 def test_a_parent_that_could_be_either_of_two_posts_is_refused(file):
     with pytest.raises(InputError, match="line 4: different posts have the id '1E\\+18'"):
         read(file("id,parent_id,text,label\n1E+18,,a,1\n1E+18,,b,0\n3,1E+18,c,1"))
+
+
+def test_a_json_row_without_a_label_does_not_take_another_field_for_it(tmp_path):
+    rows = [{"text": "a", "label": 0, "rating": 5}, {"text": "b", "rating": 1}]
+    assert [label for _, label in read(write_jsonl(tmp_path / "a.jsonl", rows))] == [0, None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "turns"),
+    [("['a, b' \"it's\"\n 'c']", ("a, b", "it's", "c")), ("[2019]", ("[2019]",)), ("[]", ())],
+)
+def test_a_list_in_a_cell(tmp_path, cell, turns):
+    assert (
+        examples(write_csv(tmp_path / "a.csv", [["text", "context"], ["a", cell]]))[0].context
+        == turns
+    )
+
+
+def test_a_title_heads_its_thread_and_a_position_is_no_id(tmp_path):
+    rows = [
+        {"body": "no id"},
+        {"id": 1, "title": "Rain"},
+        {"id": 2, "parent_id": "t3_1", "body": "a"},
+    ]
+    assert examples(write_jsonl(tmp_path / "a.jsonl", rows))[2].context == ("Rain",)

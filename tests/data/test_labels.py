@@ -34,6 +34,10 @@ def answers(task):
         ([["b", "a"], [], None], "label-set", [["a", "b"], [], None]),
         ([[2, 10], [2]], "label-set", [[2, 10], [2]]),
         (["a; b", "None", "[]", "", "A"], "label-set", [["a", "b"], [], [], None, ["a"]]),
+        (["S", "N", "F"], "classes", ["S", "N", "F"]),
+        (["0", "1", "None"], "classes", ["0", "1", None]),
+        (["{a,b}", "{}"], "label-set", [["a", "b"], []]),
+        (["['a' 'b']", "('a',)"], "label-set", [["a", "b"], ["a"]]),
         (["a,b", "b"], "label-set", [["a", "b"], ["b"]]),
         (["['a', 'b, c']", '["a"]'], "label-set", [["a", "b, c"], ["a"]]),
     ],
@@ -46,6 +50,7 @@ def test_the_kind_is_inferred_and_labels_come_back_as_typed(typed, kind, back):
 def test_the_kind_can_be_set():
     assert answers(task_of([1, 2, 5], "score")) == [1.0, 2.0, 5.0]
     assert answers(task_of(["a", "none"], "label-set")) == [["a"], []]
+    assert answers(task_of(["1,0", "1"], "label-set")) == [["0", "1"], ["1"]]
     assert task_of(["0.5", "1.5", "10"], "classes").target.names == ("0.5", "1.5", "10")
 
 
@@ -82,6 +87,7 @@ def test_a_score_keeps_its_range_and_spread():
         ([f"user {n}" for n in range(40)], "right --label-column"),
         (["1.5", "2.5", "3.5", "funny"], "row 4: 'funny' is not a number"),
         ([{"a": 1}, "b"], "row 1: a label must be"),
+        (["1.234", "987", "12,5"], "may be in thousands"),
         ([[], []], "Every label list"),
     ],
 )

@@ -33,7 +33,8 @@ def distorted(target, offsets):
 )
 def test_it_recovers_the_true_probabilities_and_changes_no_label(target, offsets):
     true, gold, said = distorted(target, offsets)
-    raw = Predictor(target, [(1.0, Echo())], np.linspace(0.6, 0.3, target.outputs))
+    highest = 1.8 if target is THREE else 0.6
+    raw = Predictor(target, [(1.0, Echo())], np.linspace(highest, 0.3, target.outputs))
     calibrated = raw.calibrated(Calibration.fit(target, said, gold, label_shares(gold)))
     found = calibrated.predict(list(said))
     assert np.abs(found - true).mean() < 0.01 < 0.1 < np.abs(said - true).mean()
@@ -43,6 +44,13 @@ def test_it_recovers_the_true_probabilities_and_changes_no_label(target, offsets
 def test_with_equal_classes_the_label_stays_the_most_probable():
     _, gold, said = distorted(TWO, [0, 0])
     assert Calibration.fit(TWO, said, gold, label_shares(gold)).shifts == (0, 0)
+
+
+def test_with_thresholds_equal_classes_also_lose_a_bias():
+    true, gold, _ = distorted(TWO, [0, 0])
+    biased = softmax(np.log(true) + np.array([0, 1]), axis=1)
+    calibration = Calibration.fit(TWO, biased, gold, label_shares(gold), thresholded=True)
+    assert np.abs(calibration.apply(TWO, biased) - true).mean() < 0.01
 
 
 def test_a_few_rows_that_are_all_right_do_not_make_it_certain():

@@ -31,26 +31,48 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_CHARACTERS))
 
 @dataclass(frozen=True)
 class Header:
-    # Counted from 1.
+    # Its last line, counted from 1.
     line: int
     separator: str
     names: list[str]
+    # Whether rows follow, and the first few are as wide as it is.
+    fits_the_rows: bool = False
 
     @classmethod
     def find(cls, start: str, used: UsedNames) -> Self:
         """In the `start` of a file. The header also shows the separator."""
-        lines = list(itertools.islice(io.StringIO(start, newline=""), TITLE_LINES)) or [""]
-        headers = [
-            cls(number, separator, [name.strip() for name in cells_of(line, separator)])
-            for number, line in enumerate(lines, start=1)
-            for separator in _SEPARATORS
+        found, others = [], []
+        for separator in _SEPARATORS:
+            rows = cls._each_row(start, separator)
+            number = find_header([row.names for row in rows], used)
+            found += [] if number is None else [rows[number]]
+            others += rows
+        if found:
+            header = max(found, key=lambda row: (len(used(row.names)), -row.line, len(row.names)))
+        else:
+            # The first row of the commonest shape, for a message to list its names.
+            shapes = Counter((row.separator, len(row.names)) for row in others if row.names[1:])
+            none = cls(1, ",", [])
+            header = max(
+                others, key=lambda row: shapes[row.separator, len(row.names)], default=none
+            )
+        return header if len(header.names) > 1 else replace(header, separator=_NO_SEPARATOR)
+
+    @classmethod
+    def _each_row(cls, start: str, separator: str) -> list[Self]:
+        """The first rows that are not empty, each as if it were the header."""
+        text = io.StringIO(start, newline="")
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        rows = [
+            (reader.line_num, row) for row in itertools.islice(filter(None, reader), TITLE_LINES)
         ]
-        found = find_header([each.names for each in headers], used)
-        # Failing that, the first line of the commonest shape, for a message to list its names.
-        shapes = Counter((each.separator, len(each.names)) for each in headers if each.names[1:])
-        likeliest = max(headers, key=lambda each: shapes[each.separator, len(each.names)])
-        header = likeliest if found is None else headers[found]
-        return header if len(header.names) > 1 else cls(header.line, _NO_SEPARATOR, header.names)
+        widths = [len(row) for _, row in rows]
+        return [
+            cls(
+                line, separator, list(map(str.strip, row)), set(widths[n + 1 : n + 4]) == {len(row)}
+            )
+            for n, (line, row) in enumerate(rows)
+        ]
 
     def records(self, lines: Iterable[str], name: str) -> Iterator[Record]:
         return under_header(self.names, self._rows(itertools.islice(lines, self.line, None), name))
@@ -69,26 +91,35 @@ class Header:
 
         reader = csv.reader(watched(), delimiter=self.separator, skipinitialspace=True, strict=True)
         while True:
-            where = f"{name}, line {self.line + reader.line_num + 1}"
+            first = self.line + reader.line_num + 1
             row_lines.clear()
-            size = 0
+            size, failure = 0, None
             try:
-                cells = next(reader)
+                rows = [next(reader)]
             except StopIteration:
                 return
             except csv.Error as error:
-                # Programs often write tabs with no quoting, so a text may well open with a quote.
-                if len(row_lines) > 1 or self.separator not in ("\t", _NO_SEPARATOR):
-                    raise InputError(
-                        f"{where}: not valid CSV ({error}). Check its quotes."
-                    ) from error
-                cells = row_lines[0].rstrip("\r\n").split(self.separator)
-            if "".join(cells[len(self.names) :]).strip():
+                failure = error
+            if size <= MAX_ROW_CHARACTERS and self._is_unquoted(row_lines, bool(failure)):
+                rows = [line.rstrip("\r\n").split(self.separator) for line in row_lines]
+            elif failure:
                 raise InputError(
-                    f"{where}: more cells than the header has. Put quotes around a cell that "
-                    f"holds {self.separator!r}."
+                    f"{name}, line {first}: not valid CSV ({failure}). Check its quotes."
                 )
-            yield where, cells
+            for number, cells in enumerate(rows, start=first):
+                if "".join(cells[len(self.names) :]).strip():
+                    raise InputError(
+                        f"{name}, line {number}: more cells than the header has. Put quotes "
+                        f"around a cell that holds {self.separator!r}."
+                    )
+                yield f"{name}, line {number}", cells
+
+    def _is_unquoted(self, row_lines: list[str], failed: bool) -> bool:
+        """Programs often write tabs with no quoting, so a text may well open with a quote."""
+        if len(row_lines) == 1:
+            return failed and self.separator in ("\t", _NO_SEPARATOR)
+        tabs = {line.count("\t") for line in row_lines if line.strip()}
+        return self.separator == "\t" and tabs == {len(self.names) - 1}
 
 
 def cells_of(line: str, separator: str) -> list[str]:

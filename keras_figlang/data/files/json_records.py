@@ -45,7 +45,9 @@ def json_records(text: TextIO, name: str) -> Iterator[Record]:
 def _record(where: str, value: Any) -> Record:
     if not isinstance(value, dict):
         raise InputError(f"{where}: not an object. {_EXPECTED}")
-    return Record(where, value)
+    # As in Twitter's archive: {"tweet": {...}}.
+    inner = next(iter(value.values()), None)
+    return Record(where, inner if len(value) == 1 and isinstance(inner, dict) else value)
 
 
 class _Scanner:

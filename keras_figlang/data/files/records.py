@@ -50,10 +50,27 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold()) or name.strip()
 
 
-def find_header(lines: Sequence[Sequence[str]], used: UsedNames) -> int | None:
-    """Which of `lines` is the header: the first with the most names in use, if any has one."""
-    counts = [len(used(cells)) for cells in lines]
+def find_header(rows: Sequence[Sequence[str]], used: UsedNames) -> int | None:
+    """Which of `rows` is the header: the first with the most names in use, if any has one."""
+    counts = [
+        len(names) if (names := used(cells)) and not _is_data(rows, number, names) else 0
+        for number, cells in enumerate(rows)
+    ]
     return counts.index(max(counts)) if any(counts) else None
+
+
+def _is_data(rows: Sequence[Sequence[str]], number: int, names: Sequence[str]) -> bool:
+    """Whether a row has such `names` as "comment" only as values, under a header as wide."""
+    cells = rows[number]
+    if not any(sum(map(bool, row)) >= max(2, sum(map(bool, cells))) for row in rows[:number]):
+        return False
+    others = (row for row in rows[number + 1 :] if row != cells)
+    recurs = any(
+        mine == theirs and mine in names
+        for row in others
+        for mine, theirs in zip(cells, row, strict=False)
+    )
+    return recurs or any(re.search(r"[\d\s]", cell) for cell in cells if cell not in names)
 
 
 def under_header(
@@ -62,6 +79,9 @@ def under_header(
     """The rows that are not blank, nor the header again, as where two exports were joined."""
     names = list(header)
     for where, cells in rows:
-        if not all(map(is_blank, cells)) and (len(names) == 1 or cells != names):
+        again = len(cells) >= len(names) > 1 and all(
+            str(cell).strip('\ufeff" ') == name for cell, name in zip(cells, names, strict=False)
+        )
+        if not (again or all(map(is_blank, cells))):
             padded = [*cells, *[""] * (len(names) - len(cells))]
             yield Record(where, dict(zip(names, padded, strict=False)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from keras_figlang.data.files.delimited import Header, cells_of
+from keras_figlang.data.files.delimited import Header
 from keras_figlang.data.files.json_records import json_records
 from keras_figlang.data.files.records import Record, Table, UsedNames
 from keras_figlang.data.files.text import bounded_lines, encoding_of, open_bytes, read_block
@@ -21,7 +21,7 @@ _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|"|\]\s*$))')
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
-    b"\x1f\x8b": "compressed. Unpack it",
+    **dict.fromkeys([b"\x1f\x8b", b"(\xb5/\xfd", b"\xfd7zXZ", b"BZh91AY"], "compressed. Unpack it"),
 }
 
 
@@ -124,12 +124,13 @@ def _telling_block(file: BinaryIO, head: bytes) -> bytes:
 
 def _is_table(start: str, header: Header, used: UsedNames) -> bool:
     """Whether text of no stated format has a header. A post may hold "text" between commas."""
-    if len(used(header.names)) != 1:
-        return bool(used(header.names))
-    lines = list(io.StringIO(start, newline=""))
-    above, below = lines[: header.line - 1], lines[header.line : header.line + 1]
-    widths = {len(cells_of(line, header.separator)) for line in below}
-    return not "".join(above).strip() and widths <= {len(header.names)}
+    if len(used(header.names)) > 1 or not used(["text"]):
+        return True
+    lines = list(io.StringIO(start, newline=""))[: header.line]
+    if len(header.names) < 2:
+        return bool(used(header.names)) and not "".join(lines[:-1]).strip()
+    # In prose, a space follows a comma.
+    return header.fits_the_rows and f"{header.separator} " not in lines[-1]
 
 
 class _Rejoined(io.RawIOBase):
