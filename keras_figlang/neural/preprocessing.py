@@ -136,6 +136,17 @@ class Preprocessor(tf.Module):
         return turns.with_values(_join(ids, _repeat(self._end_id, ids))).merge_dims(1, 2)
 
 
+def clean_whole(
+    response: tf.Tensor, context: tf.Tensor, rules: Sequence[Rule], wanted: int | str
+) -> tuple[tf.Tensor, tf.RaggedTensor]:
+    """The response and the `wanted` turns, uncut. A graph that asks twice does the work once."""
+    turns = tf.ragged.boolean_mask(context, context != "")
+    turns = turns.with_values(apply_rules(valid_text(turns.values), rules))
+    turns = tf.ragged.boolean_mask(turns, turns != "")
+    newest = turns if wanted == "all" else keep_last(turns, wanted)
+    return apply_rules(valid_text(response), rules), newest
+
+
 def valid_text(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
 

@@ -7,7 +7,7 @@ from keras_figlang.data.targets import Score, Target
 from keras_figlang.data.terms import BLOCKS, Block
 from keras_figlang.neural.graph_members import LinearWeights
 from keras_figlang.neural.objectives import activate
-from keras_figlang.neural.preprocessing import apply_rules, keep_last, valid_text
+from keras_figlang.neural.preprocessing import clean_whole
 from keras_figlang.neural.tokenizers import split_words
 
 
@@ -28,12 +28,9 @@ class TermGraph(tf.Module):
 
     def __call__(self, response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
         terms, target = self._settings()
-        turns = apply_rules(valid_text(context), terms.rules)
-        turns = tf.ragged.boolean_mask(turns, turns != "")
-        if terms.turns != "all":
-            turns = keep_last(turns, terms.turns)
+        response, turns = clean_whole(response, context, terms.rules, terms.turns)
         texts = {
-            "response": apply_rules(valid_text(response), terms.rules),
+            "response": response,
             "context": tf.strings.reduce_join(turns[:, ::-1], axis=1, separator=" "),
         }
         logits = [block(tf.strings.lower(texts[block.text], "utf-8")) for block in self._blocks]

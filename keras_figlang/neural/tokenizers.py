@@ -12,9 +12,6 @@ from sentencepiece import sentencepiece_model_pb2
 from keras_figlang.neural.byte_pairs import BytePairs
 from keras_figlang.neural.vocabulary import Vocabulary
 
-# Python's \w+|[^\w\s], on cleaned text.
-_WORD = r"[\pL\pN_]+|[^\pL\pN_ ]"
-
 
 class WordPieces(tf.Module):
     """KerasHub's tokenizer, after the checkpoint's own case and accent rules, which it skips."""
@@ -78,7 +75,8 @@ class Words(tf.Module):
 
 
 def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
-    return text.regex_split(texts, _WORD + "| ", _WORD)
+    r"""As Python's \w+|[^\w\s] does on cleaned text. `regex_split` takes many times as long."""
+    return tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_ ]", r" \0 "))
 
 
 def build_tokenizer(vocabulary: Vocabulary) -> tf.Module:

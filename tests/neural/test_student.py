@@ -7,7 +7,9 @@ import pytest
 from keras_figlang.cli.main import main
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks import TASKS
+from keras_figlang.neural.convolution import Convolution
 from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.word_network import build
 from keras_figlang.neural.word_vectors import word_vectors, word_vocabulary
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.run import Run
@@ -48,6 +50,24 @@ def test_its_export_is_calibrated_and_takes_a_prevalence(figlang, student, tmp_p
     np.testing.assert_allclose(alone["probabilities"], outputs[:1], atol=1e-5)
     assert whole["label"] == list(map(predictor.target.label, predictor.decide(outputs)))
     assert not any(empty.values()) and student.saved_model.is_dir()
+
+
+def test_packing_rows_together_changes_no_logit():
+    packed, padded = (build(Convolution(), 9, 4, 2, static_shapes=each) for each in (False, True))
+    random = np.random.default_rng(0)
+    for model in (packed, padded):
+        model.set_weights([np.random.default_rng(1).normal(size=w.shape) for w in model.weights])
+    roles, tokens = (
+        np.array([[1, 1, 2, 2], [2, 2, 0, 0], [1, 2, 2, 0]]),
+        random.integers(9, size=(3, 4)),
+    )
+
+    def logits(model, *part):
+        return model({"conversation_tokens": tokens[part], "conversation_roles": roles[part]})
+
+    together = logits(packed, slice(None))
+    np.testing.assert_allclose(logits(padded, slice(None)), together, atol=1e-4)
+    np.testing.assert_allclose(logits(packed, slice(1, 2), slice(2)), together[1:2], atol=1e-4)
 
 
 def test_its_report_has_learning_curves(figlang, student):
