@@ -14,7 +14,7 @@ from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 
 _RECIPE_FLAGS = {
     "arch": ("NAME", f"the architecture: {', '.join(get_args(Architecture))}"),
-    "encoder": ("NAME", "a Hugging Face name or a local folder: BERT, RoBERTa or XLM-R"),
+    "encoder": ("NAME", "a Hugging Face name, KerasHub preset, TensorFlow Hub handle, or folder"),
     "turns": ("N", "how many of the newest context turns to read, or all; 0 is response only"),
     "train_layers": ("N", "how many of the top layers to train, or all"),
     "epochs": ("N", "passes over the training rows; the best is kept"),

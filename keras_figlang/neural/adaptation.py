@@ -57,6 +57,8 @@ class Adapt(Recipe, frozen=True):
     def masking(self, target: Target) -> FineTune:
         """The settings of the adaptation itself. The word head needs every layer."""
         config = Pretrained(self.fine_tune.encoder).config
+        if config.sealed:
+            raise InputError("A TensorFlow Hub encoder has no masked-word head to adapt with.")
         network = self.fine_tune.network(config, target)
         above_trunk = config.layers - network.frozen_layers
         kept = {"encoder", "cleaning", "layout", "turns", "max_length", "batch_size", "warmup"}

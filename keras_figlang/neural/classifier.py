@@ -18,7 +18,7 @@ class Classifier:
     def __init__(self, recipe: FineTune, target: Classes) -> None:
         pretrained = Pretrained(recipe.encoder)
         settings = recipe.network(pretrained.config, target)
-        network = Network(settings)
+        network = Network(settings, saved_model=pretrained.saved_model)
         network.load_pretrained(pretrained)
         self.model: keras.Model = network.whole
         self._preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)

@@ -81,7 +81,9 @@ def _fine_tune(
     settings = recipe.network(pretrained.config, data.target)
     _begin(data.seed)
     with devices.building():
-        network = Network(settings, static_shapes=devices.compiled)
+        network = Network(
+            settings, static_shapes=devices.compiled, saved_model=pretrained.saved_model
+        )
     network.load_pretrained(pretrained)
     if adapted:
         if devices.is_chief:

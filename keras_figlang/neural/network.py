@@ -6,10 +6,13 @@ import keras
 
 from keras_figlang.neural.architectures import ARCHITECTURES
 from keras_figlang.neural.encoder import EncoderPart, build_top, build_trunk
+from keras_figlang.neural.hub_encoder import HubPart
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.settings import NetworkSettings, View
 from keras_figlang.neural.transformer import Tensor
 from keras_figlang.runs.arrays import open_arrays
+
+Part = EncoderPart | HubPart
 
 
 class Network:
@@ -19,7 +22,8 @@ class Network:
     - `trunk` maps [ids, roles] to the frozen layers' states. It is None if everything is trained.
     - `top` maps those states to logits. Without a trunk it is `whole`.
 
-    With `trunk_of`, it uses that network's trunk in place of one of its own.
+    With `trunk_of`, it uses that network's trunk in place of one of its own. `saved_model` is the
+    folder of a sealed encoder.
     """
 
     def __init__(
@@ -28,13 +32,17 @@ class Network:
         *,
         static_shapes: bool = False,
         trunk_of: "Network | None" = None,
+        saved_model: Path | None = None,
     ) -> None:
         self.settings, self._static_shapes = settings, static_shapes
-        self._tops: dict[str, EncoderPart] = {}
-        self._trunk: EncoderPart | None
+        self.saved_model = saved_model
+        self._tops: dict[str, Part] = {}
+        self._trunk: Part | None
         self.trunk: keras.Model | None = None
         if trunk_of:
             self._trunk, self.trunk = trunk_of._trunk, trunk_of.trunk
+        elif saved_model:
+            self._trunk = None if settings.trains(None) else HubPart("trunk", settings, saved_model)
         else:
             self._trunk = build_trunk(settings, static_shapes=static_shapes)
         self.top = self._build_top()
@@ -67,7 +75,7 @@ class Network:
                     part.use_cudnn = False
 
     @property
-    def _parts(self) -> list[EncoderPart]:
+    def _parts(self) -> list[Part]:
         return [part for part in (self._trunk, *self._tops.values()) if part]
 
     def _build_top(self) -> keras.Model:
@@ -75,20 +83,21 @@ class Network:
 
         def encode(view: View, *, encoder: str) -> tuple[list[Tensor], Tensor]:
             name = f"{view}_tokens"
-            width = self.settings.encoder.width
+            width = self.settings.state_width
             inputs[name] = keras.Input((None, width), name=name) if self._trunk else _integers(name)
             inputs[f"{view}_roles"] = roles = _integers(f"{view}_roles")
             if encoder not in self._tops:
-                self._tops[encoder] = build_top(
-                    encoder,
-                    self.settings,
-                    static_shapes=self._static_shapes,
-                    pooled=self.settings.arch not in ("lstm", "dual"),
-                )
+                self._tops[encoder] = self._new_top(encoder)
             return self._tops[encoder](inputs[name], roles), roles
 
         logits = ARCHITECTURES[self.settings.arch](encode, self.settings)
         return keras.Model(inputs, logits, name="top")
+
+    def _new_top(self, name: str) -> Part:
+        if self.saved_model:
+            return HubPart(name, self.settings, None if self._trunk else self.saved_model)
+        pooled = self.settings.arch not in ("lstm", "dual")
+        return build_top(name, self.settings, static_shapes=self._static_shapes, pooled=pooled)
 
     def _stack(self, trunk: keras.Model) -> keras.Model:
         inputs = {name: _integers(name) for name in self.top.input}

@@ -44,7 +44,7 @@ class Panel:
         self._trunk = first.trunk
         self._states = TrunkStates(first.trunk, first.settings) if cached and first.trunk else None
         integers = tf.TensorSpec([None, None], tf.int32)
-        states = tf.TensorSpec([None, None, first.settings.encoder.width], tf.float16)
+        states = tf.TensorSpec([None, None, first.settings.state_width], tf.float16)
         signature = {
             f"{view}_{part}": spec
             for view in self._views

@@ -46,7 +46,7 @@ def plan_fine_tuning(
     }
     stages = []
     if network.trunk_layers is not None and not devices.compiled:
-        gigabytes = (train + validation) * encoder.width * 2 / 1e9
+        gigabytes = (train + validation) * network.state_width * 2 / 1e9
         details["Cache"] = f"{gigabytes:.2f} GB of frozen states in {cache.folder}"
         rows = len(data.train) + len(data.validation)
         seconds = trunk * (train + validation) * layer_seconds

@@ -1,5 +1,7 @@
-"""A pretrained BERT, RoBERTa or XLM-R checkpoint, in this package's terms."""
+"""A pretrained checkpoint of any supported kind, in this package's terms."""
 
+import importlib.util
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,11 +10,16 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from keras_figlang.errors import InputError
+from keras_figlang.neural.converters import conversion, converted
 from keras_figlang.neural.model_files import ModelFiles
 from keras_figlang.neural.settings import EncoderConfig
 from keras_figlang.neural.vocabulary import Vocabulary, read_vocabulary
 
 FAMILIES = {"bert": "BERT", "roberta": "RoBERTa", "xlm-roberta": "XLM-R"}
+# A TensorFlow Hub encoder's folder, in the cache and in a run.
+SAVED_MODEL = "hub_encoder"
+# As in "bert_base_en". Hugging Face's names have a slash or hyphens.
+_PRESET_NAME = re.compile(r"(kaggle|gs)://.+|[a-z0-9]+(_[a-z0-9.]+)+")
 
 _MODULES = {
     "tokens": "word_embeddings",
@@ -40,7 +47,25 @@ class Pretrained:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._files = ModelFiles(name)
+
+    @cached_property
+    def _files(self) -> ModelFiles:
+        """The encoder's own files or, if they are not in Hugging Face's layout, converted ones."""
+        folder = Path(self.name).expanduser()
+        if re.match("https?://", self.name) or (folder / "saved_model.pb").is_file():
+            return ModelFiles(str(converted("tf_hub", self.name)))
+        if not folder.is_dir() and _PRESET_NAME.fullmatch(self.name):
+            return ModelFiles(str(converted("keras_preset", self.name)))
+        files = ModelFiles(self.name.removeprefix("hf://"))
+        if "class_name" not in files.json("config.json"):
+            return files
+        preset = self.name if folder.is_dir() else f"hf://{files.name}"
+        return ModelFiles(str(converted("keras_preset", preset)))
+
+    @property
+    def saved_model(self) -> Path | None:
+        """The folder of a TensorFlow Hub encoder."""
+        return Path(self._files.name, SAVED_MODEL) if self.config.sealed else None
 
     @cached_property
     def config(self) -> EncoderConfig:
@@ -57,6 +82,7 @@ class Pretrained:
                 norm_epsilon=raw.get("layer_norm_eps", 1e-12),
                 dropout=raw.get("hidden_dropout_prob", 0.1),
                 attention_dropout=raw.get("attention_probs_dropout_prob", 0.1),
+                sealed=raw.get("sealed", False),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"The config.json of {self.name} is incomplete: {error}.") from error
@@ -67,9 +93,7 @@ class Pretrained:
 
     def weight(self, layer: int | None, module: str, parameter: str) -> np.ndarray:
         """One weight of a Transformer layer, or with `layer=None` of the embeddings."""
-        scope = "embeddings" if layer is None else f"encoder.layer.{layer}"
-        name = f"{scope}.{_MODULES[module]}.{_PARAMETERS.get(parameter, parameter)}"
-        array = self._tensor(name)
+        array = self._tensor(stored_name(layer, module, parameter))
         if module == "positions":
             return array[self._first_position :]
         return array.T if parameter == "kernel" else array
@@ -119,12 +143,7 @@ class Pretrained:
     @cached_property
     def _weights(self) -> tuple[Path, dict[str, str]]:
         """The weights file, and its tensors' names by their usual spelling."""
-        path = self._files.find("model.safetensors")
-        if path is None:
-            raise InputError(
-                f"{self.name} has no model.safetensors. Save it again with transformers' "
-                "save_pretrained, and pass that folder."
-            )
+        path = self._files.find("model.safetensors") or self._converted_weights()
         try:
             with safe_open(path, "np") as file:
                 return path, {_usual_spelling(name): name for name in file.keys()}  # noqa: SIM118
@@ -132,6 +151,25 @@ class Pretrained:
             raise InputError(
                 f"{path} is damaged ({error}). Delete it and fetch it again."
             ) from error
+
+    def _converted_weights(self) -> Path:
+        if self.config.sealed:
+            raise InputError(
+                f"{self.name} is a TensorFlow Hub encoder, which cannot be taken apart."
+            )
+        if (pickled := self._files.find("pytorch_model.bin")) is None:
+            raise InputError(f"{self.name} has no model.safetensors or pytorch_model.bin.")
+        if not (conversion("pytorch", str(pickled)).exists() or importlib.util.find_spec("torch")):
+            raise InputError(
+                f"{self.name} has only pytorch_model.bin, which needs PyTorch to convert it once. "
+                "Run pip install torch, or install this package's torch extra."
+            )
+        return converted("pytorch", str(pickled)) / "model.safetensors"
+
+
+def stored_name(layer: int | None, module: str, parameter: str) -> str:
+    scope = "embeddings" if layer is None else f"encoder.layer.{layer}"
+    return f"{scope}.{_MODULES[module]}.{_PARAMETERS.get(parameter, parameter)}"
 
 
 def _usual_spelling(name: str) -> str:

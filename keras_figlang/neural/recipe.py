@@ -78,9 +78,11 @@ class FineTune(NeuralRecipe, frozen=True):
                 f"{encoder.max_length} tokens."
             )
         depth = max(1, round(encoder.layers * self.keep_depth))
-        trained = (
+        trained: CountOrAll = (
             min(depth, AUTO_TRAIN_LAYERS) if self.train_layers == "auto" else self.train_layers
         )
+        if encoder.sealed:
+            depth, trained = encoder.layers, self._whole_or_none(encoder)
         depth = encoder.layers if trained == "all" else max(depth, trained)
         if depth > encoder.layers:
             raise InputError(
@@ -96,6 +98,16 @@ class FineTune(NeuralRecipe, frozen=True):
             head_dropout=self.head_dropout,
             outputs=self.logits(target),
         )
+
+    def _whole_or_none(self, encoder: EncoderConfig) -> CountOrAll:
+        if self.train_layers not in (0, "all", "auto"):
+            raise InputError(
+                f"{self.encoder} is a TensorFlow Hub encoder, which cannot be split. "
+                "Use --train-layers 0 or all."
+            )
+        if self.arch == "lstm" and encoder.layers < 2:
+            raise InputError(f"--arch lstm needs encoder_outputs, which {self.encoder} lacks.")
+        return 0 if self.train_layers == 0 else "all"
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         if len(VIEWS[self.arch]) > 1 and not any(row.context for row in data.train):

@@ -38,6 +38,8 @@ class EncoderConfig(BaseModel, frozen=True):
     norm_epsilon: float
     dropout: float
     attention_dropout: float
+    # A TensorFlow Hub SavedModel, which cannot be cut at a layer.
+    sealed: bool = False
 
 
 class TextSettings(BaseModel, frozen=True):
@@ -74,8 +76,15 @@ class NetworkSettings(BaseModel, frozen=True):
         """The layers below the cached states, or None if even the embeddings are trained."""
         if self.train_layers == "all":
             return None
+        if self.encoder.sealed:
+            return self.encoder.layers
         # `lstm` reads the last layer's input as well as its output.
         return min(self.frozen_layers, self.encoder.layers - (self.arch == "lstm"))
+
+    @property
+    def state_width(self) -> int:
+        """Of the trunk's output. For `lstm`, a sealed encoder's has two layers side by side."""
+        return self.encoder.width * (2 if self.encoder.sealed and self.arch == "lstm" else 1)
 
     def trains(self, layer: int | None) -> bool:
         """Whether a layer is trained. `None` is the embeddings."""

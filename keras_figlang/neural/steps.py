@@ -111,7 +111,9 @@ class Steps:
         with tf.GradientTape() as tape:
             logits = self._model(batch.inputs, training=True)
             loss = tf.reduce_sum(self._loss(batch.labels, logits) * batch.shares)
-        return [loss, *map(tf.convert_to_tensor, tape.gradient(loss, self._weights))]
+        # A sealed encoder has weights that no architecture reads, such as its pooler's.
+        gradients = tape.gradient(loss, self._weights, unconnected_gradients="zero")
+        return [loss, *map(tf.convert_to_tensor, gradients)]
 
     def _accumulated(self, batch: Batch) -> list[tf.Tensor]:
         def in_parts(rows: tf.Tensor) -> tf.Tensor:

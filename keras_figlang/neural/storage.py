@@ -1,6 +1,7 @@
 """Networks in a run's files. An ensemble stores each trunk and vocabulary once."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from keras_figlang.neural.network import Network
+from keras_figlang.neural.pretrained import SAVED_MODEL
 from keras_figlang.neural.settings import TextSettings
 from keras_figlang.neural.stored import BASE_PREFIX, StoredNetwork
 from keras_figlang.neural.vocabulary import Vocabulary
@@ -27,7 +29,7 @@ def save_network(
 ) -> None:
     """Finish the stage with all that `StoredNetwork` needs."""
     manifest = record | {"network": network.settings.model_dump(), "text": text.model_dump()}
-    if stage.path:
+    if stage.path or network.saved_model:
         manifest["base"] = _save_base(stage.root.folder, network, vocabulary.model_dump_json())
         save_weights(stage.folder / WEIGHTS_FILE, network.top.weights)
     else:
@@ -40,8 +42,10 @@ def load_networks(members: Sequence[StoredNetwork]) -> list[Network]:
     """Members that have one base, built on one trunk."""
     networks: list[Network] = []
     for member in members:
-        network = Network(member.settings, trunk_of=networks[0] if networks else None)
-        if network.trunk and not networks:
+        sealed = member.base / SAVED_MODEL if member.settings.encoder.sealed else None
+        first = networks[0] if networks else None
+        network = Network(member.settings, trunk_of=first, saved_model=sealed)
+        if network.trunk and not (first or sealed):
             load_weights(member.base / WEIGHTS_FILE, network.trunk.weights)
         load_weights(member.folder / WEIGHTS_FILE, network.top.weights)
         networks.append(network)
@@ -61,10 +65,16 @@ def load_vocabulary(base: Path) -> Vocabulary:
 
 def _save_base(parent: Path, network: Network, vocabulary: str) -> str:
     trunk = network.trunk.weights if network.trunk else []
-    digest = hashlib.sha256((weights_digest(trunk, network.settings) + vocabulary).encode())
+    content = weights_digest(trunk, network.settings) + vocabulary
+    if network.saved_model:
+        content += f"{network.saved_model.parent.name} {network.settings.state_width}"
+    digest = hashlib.sha256(content.encode())
     base = parent / f"{BASE_PREFIX}{digest.hexdigest()[:16]}"
     if not base.exists():
         with atomic_folder(base) as partial:
             write_text(partial / _VOCABULARY_FILE, vocabulary)
-            save_weights(partial / WEIGHTS_FILE, trunk)
+            if network.saved_model:
+                shutil.copytree(network.saved_model, partial / SAVED_MODEL)
+            else:
+                save_weights(partial / WEIGHTS_FILE, trunk)
     return base.name

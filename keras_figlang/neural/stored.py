@@ -33,7 +33,9 @@ class StoredNetwork(Member):
         try:
             return cls(
                 stage.folder,
-                stage.root.folder / Path(manifest["base"]).name if stage.path else stage.folder,
+                stage.root.folder / Path(manifest["base"]).name
+                if "base" in manifest
+                else stage.folder,
                 NetworkSettings.model_validate(manifest["network"]),
                 TextSettings.model_validate(manifest["text"]),
             )

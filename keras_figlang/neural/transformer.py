@@ -16,6 +16,10 @@ Tensor = Any
 Places = Literal["all", "tokens", "response", "cls"]
 
 
+def is_second_text(roles: Tensor) -> Tensor:
+    return ops.logical_and(ops.equal(roles, RESPONSE), ops.equal(roles[:, :1], CONTEXT))
+
+
 class Embeddings(layers.Layer):
     """Ids and roles [rows, tokens] to states [rows, tokens, width]."""
 
@@ -42,8 +46,7 @@ class Embeddings(layers.Layer):
 
     def call(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
         # BERT marks the second text of a pair; RoBERTa has one type only.
-        second = ops.logical_and(ops.equal(roles, RESPONSE), ops.equal(roles[:, :1], CONTEXT))
-        types = ops.minimum(ops.cast(second, "int32"), self._config.token_types - 1)
+        types = ops.minimum(ops.cast(is_second_text(roles), "int32"), self._config.token_types - 1)
         positions = ops.arange(ops.shape(ids)[1], dtype="int32")
         states = self.tokens(ids) + self.positions(positions) + self.types(types)
         return self.dropout(self.norm(states), training=training)

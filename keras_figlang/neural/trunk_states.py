@@ -23,7 +23,7 @@ _ENTRY_VERSION = 1
 
 class TrunkStates:
     def __init__(self, trunk: keras.Model, settings: NetworkSettings) -> None:
-        self._width = settings.encoder.width
+        self._width = settings.state_width
         weights = weights_digest(trunk.weights, settings)
         self._prefix = f"{_ENTRY_VERSION} {weights} {trunk.compute_dtype}".encode()
         self._cache = StateCache()

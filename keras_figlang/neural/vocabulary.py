@@ -1,5 +1,6 @@
 """A tokenizer's data, in one form for WordPiece, byte-level BPE and SentencePiece."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -75,11 +76,12 @@ def _vocabulary(
             **_special_ids(ordered, "<s>", "</s>", "<unk>"),
         )
     lowercase = settings.get("do_lower_case", normalizer.get("lowercase"))
-    if lowercase is None:
-        lowercase = not any(
-            token.isascii() and token.isalpha() and token.istitle() for token in ordered
-        )
     strip_accents = settings.get("strip_accents", normalizer.get("strip_accents"))
+    # Old repositories state neither. A vocabulary shows what its model was trained on.
+    if lowercase is None:
+        lowercase = not any(re.fullmatch("[A-Z][a-z]*", token) for token in ordered)
+        if strip_accents is None and any(re.fullmatch("[a-z]+[áéíóúñ][a-z]*", t) for t in ordered):
+            strip_accents = False
     return Vocabulary(
         kind="WordPiece",
         tokens=ordered,

@@ -15,7 +15,13 @@ def fast(task: Task, teacher: Run) -> Fields:
         "turns": 2 if task.has_context else 0,
         "class_weighting": 0.0 if has_two_classes(task.target) else 0.5,
     }
-    convolution = {"kind": "convolution", "encoder": _encoder(teacher.settings.recipe)}
+    manifests = (stage.manifest() for stage in teacher.model.finished_stages())
+    # A TensorFlow Hub encoder does not give up its word vectors.
+    sealed = any(
+        each["network"]["encoder"].get("sealed") for each in manifests if "network" in each
+    )
+    encoder = None if sealed else _encoder(teacher.settings.recipe)
+    convolution = {"kind": "convolution", "encoder": encoder}
     linear = {"kind": "linear", "inverse_regularisation": 3.0, "max_terms": 60_000}
     members = [convolution | shared, linear | shared]
     distilled = {

@@ -1,0 +1,82 @@
+"""Real BERT weights in other layouts, against `transformers`. Run with `make parity`."""
+
+import os
+
+import numpy as np
+import pytest
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.tasks import TASKS
+from keras_figlang.errors import InputError
+from keras_figlang.neural.classifier import Classifier
+from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.recipe import FineTune
+from tests.support.other_encoders import write_hub_encoder, write_old_repository
+
+pytestmark = pytest.mark.parity
+CASED, UNCASED = "google-bert/bert-base-cased", "google-bert/bert-base-uncased"
+CONTEXT, RESPONSE = "What do you love on weekends?", "I LOVE going to the Café, señor."
+# BETO's special tokens are at these ids.
+AS_IN_BETO = [
+    ("[PAD]", "[unused0]"),
+    ("[MASK]", "[unused0]"),
+    ("[UNK]", "[unused2]"),
+    ("[CLS]", "[unused3]"),
+    ("[SEP]", "[unused4]"),
+]
+
+
+def assert_like_transformers(encoder, weights, **tokenizer_options):
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(weights, **tokenizer_options)
+    batch = tokenizer(CONTEXT, RESPONSE, return_tensors="pt")
+    with torch.no_grad():
+        model = AutoModel.from_pretrained(weights, dtype=torch.float32)
+        expected = model(**batch).last_hidden_state.numpy()
+    recipe = FineTune(encoder=str(encoder), train_layers=0, cleaning="none")
+    ours = Classifier(recipe, TASKS["demo"].target)
+    inputs = ours.inputs([Example(0, RESPONSE, (CONTEXT,))])
+    ids, roles = inputs["conversation_tokens"], inputs["conversation_roles"]
+    assert ids.tolist() == batch.input_ids.tolist()
+    difference = np.abs(ours.model.get_layer("trunk")([ids, roles]) - expected).max()
+    print(f"{encoder.name}: states differ by at most {difference:.1e}")
+    assert difference < 1e-3
+
+
+def test_laid_out_as_spanbert(tmp_path):
+    folder = write_old_repository(tmp_path / "as-spanbert", CASED)
+    assert_like_transformers(folder, folder, do_lower_case=False)
+
+
+def test_laid_out_as_beto(tmp_path):
+    folder = write_old_repository(tmp_path / "as-beto", UNCASED, swapped=AS_IN_BETO)
+    assert_like_transformers(folder, folder)
+
+
+def test_saved_as_on_tensorflow_hub(tmp_path):
+    assert_like_transformers(write_hub_encoder(tmp_path / "as-hub", UNCASED), UNCASED)
+
+
+def test_saved_as_a_keras_hub_preset(tmp_path):
+    import keras_hub
+
+    name, folder = "FacebookAI/roberta-base", tmp_path / "as-preset"
+    for kind in (keras_hub.models.Backbone, keras_hub.tokenizers.Tokenizer):
+        kind.from_preset(f"hf://{name}").save_to_preset(folder)
+    assert_like_transformers(folder, name)
+
+
+def test_a_pickle_that_holds_code_is_refused_and_not_run(encoders, tmp_path):
+    import torch
+
+    class Code:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    folder = write_old_repository(tmp_path / "old", encoders["bert"])
+    torch.save({"weight": Code()}, folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match="holds code"):
+        Pretrained(str(folder)).weight(None, "tokens", "embeddings")
+    assert not (tmp_path / "ran").exists()
