@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from keras_figlang.cli import cache, evaluate, explain, export, predict, train
+from keras_figlang.cli import cache, evaluate, explain, export, predict, reproduce, train
 from keras_figlang.cli.arguments import Parser
 from keras_figlang.errors import InputError, TrainingError
 from keras_figlang.version import __version__
@@ -19,6 +19,7 @@ _COMMANDS = {
     "predict": predict,
     "explain": explain,
     "export": export,
+    "reproduce": reproduce,
     "cache": cache,
 }
 
@@ -72,7 +73,7 @@ def _log_to_standard_error() -> None:
 
 
 def _how_to_resume(options: argparse.Namespace) -> str:
-    resumable = options.command == "train" or getattr(options, "output", None)
+    resumable = options.command in ("train", "reproduce") or getattr(options, "output", None)
     return " Run the same command again to go on from the last checkpoint." if resumable else ""
 
 

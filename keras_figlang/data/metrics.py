@@ -1,5 +1,6 @@
 """Scores of decisions against gold labels, both shaped [rows, outputs]."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +65,22 @@ def score(
         by_label=None if isinstance(target, Score) else _by_label(target.names, totals),
         confusion=(gold.T @ decided).astype(int).tolist() if isinstance(target, Classes) else None,
     )
+
+
+def resampled(
+    target: Target, metric: str, gold: np.ndarray, models: Sequence[np.ndarray]
+) -> tuple[float, np.ndarray]:
+    """The mean score of the models' decisions, and its bootstrap samples.
+
+    Every call draws the same rows, so two calls' samples are paired.
+    """
+    rows, random = len(gold), np.random.default_rng(0)
+    counts = np.vstack(
+        [np.ones(rows), random.multinomial(rows, [1 / rows] * rows, BOOTSTRAP_SAMPLES)]
+    )
+    totals = (np.tensordot(counts, _tallies(target, gold, decided), 1) for decided in models)
+    scores = np.mean([[_metrics(target, each)[metric] for each in model] for model in totals], 0)
+    return float(scores[0]), scores[1:]
 
 
 def _tallies(target: Target, gold: np.ndarray, decided: np.ndarray) -> np.ndarray:

@@ -35,6 +35,17 @@ def default(task: Task, encoder: str | None) -> Fields:
 
 def paper(task: Task, encoder: str | None) -> Fields:
     """Wang et al. 2021, as docs/paper.md reads it."""
+    bert, adapted, *trees = paper_parts(task).values()
+    systems: dict[str, Fields] = {
+        "haha-humor": {"kind": "distil", "teacher": adapted, "student": adapted},
+        "haha-rating": {"kind": "average", "members": [adapted, *trees]},
+        "haha-mechanism": {"kind": "pseudo-label", "recipe": adapted},
+        "haha-target": {"kind": "pseudo-label", "recipe": bert},
+    }
+    return five_folds(systems[task.name])
+
+
+def paper_parts(task: Task) -> dict[str, Fields]:
     bert = _TWEETS | {
         "kind": "fine-tune",
         "encoder": "dccuchile/bert-base-spanish-wwm-uncased",
@@ -46,14 +57,12 @@ def paper(task: Task, encoder: str | None) -> Fields:
     # The other tasks' rows are all humorous.
     corpus = "positive" if task.name == "haha-humor" else "all"
     adapted = {"kind": "adapt", "recipe": bert, "corpus": corpus}
-    trees = [_TWEETS | {"kind": kind} for kind in ("xgboost", "lightgbm")]
-    system = {
-        "haha-humor": {"kind": "distil", "teacher": adapted, "student": adapted},
-        "haha-rating": {"kind": "average", "members": [adapted, *trees]},
-        "haha-mechanism": {"kind": "pseudo-label", "recipe": adapted},
-        "haha-target": {"kind": "pseudo-label", "recipe": bert},
-    }[task.name]
-    return {"kind": "k-fold", "folds": 5, "recipe": system}
+    trees = {kind: _TWEETS | {"kind": kind} for kind in ("xgboost", "lightgbm")}
+    return {"bert": bert, "adapted": adapted, **trees}
+
+
+def five_folds(recipe: Fields) -> Fields:
+    return {"kind": "k-fold", "folds": 5, "recipe": recipe}
 
 
 def linear(task: Task, encoder: str | None) -> Fields:

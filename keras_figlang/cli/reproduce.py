@@ -1,0 +1,61 @@
+"""Run rows of the papers' tables, and write the comparison."""
+
+import argparse
+import itertools
+import logging
+from pathlib import Path
+
+from keras_figlang.cli.arguments import add_data_dir, path, whole_number
+from keras_figlang.data.tasks import TASKS
+from keras_figlang.errors import InputError
+from keras_figlang.recipes.table_rows import TABLE_ROWS
+from keras_figlang.reports.comparison import as_csv, as_markdown, compare
+from keras_figlang.runs.atomic import write_text
+from keras_figlang.runs.claims import DEFAULT_PARENT
+from keras_figlang.workflows.reproduction import Grid, find_rows
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help="names or patterns, such as 'reddit-paper-*'"
+    )
+    parser.add_argument(
+        "--seeds", type=whole_number(1, 100), default=1, metavar="N", help="run seeds 0 to N - 1"
+    )
+    parser.add_argument(
+        "--results",
+        type=path,
+        default=Path("benchmarks/results"),
+        metavar="DIR",
+        help="for the predictions and the tables (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--runs",
+        type=path,
+        default=DEFAULT_PARENT / "rows",
+        metavar="DIR",
+        help="for the models (default: %(default)s)",
+    )
+    add_data_dir(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    grid, failed = Grid(options.results, options.runs, options.data_dir), []
+    for seed, row in itertools.product(range(options.seeds), find_rows(options.rows)):
+        try:
+            grid.finish(row, seed)
+        except InputError as error:
+            log.warning("%s", error)
+            failed.append(row.name)
+    measured = {name: grid.measured(row) for name, row in TABLE_ROWS.items()}
+    lines = [
+        compare(name, TASKS[row.task], row.paper, measured[name], measured[row.reference])
+        for name, row in TABLE_ROWS.items()
+    ]
+    write_text(options.results / "table.csv", as_csv(lines))
+    write_text(options.results / "table.md", table := as_markdown(lines))
+    print(table, end="")
+    if failed:
+        raise InputError(f"These rows did not finish: {', '.join(dict.fromkeys(failed))}.")
