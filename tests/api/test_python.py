@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import keras
 import numpy as np
 import pandas
 import pytest
@@ -17,12 +18,21 @@ def test_the_documented_examples_run(encoders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
     assert len(examples) >= 4
+    *others, fit = (
+        e.replace("FacebookAI/roberta-base", str(encoders["roberta"])) for e in examples
+    )
     names = {}
-    for example in examples:
-        exec(example.replace("FacebookAI/roberta-base", str(encoders["roberta"])), names)
+    for example in others:
+        exec(example, names)
     assert names["scored"].index.equals(names["posts"].index)
-    losses = names["history"].history["loss"]
-    assert losses[-1] < losses[0]
+
+    def loss_after(example):
+        keras.utils.set_random_seed(0)
+        exec(example, names)
+        labels = names["posts"]["sarcastic"].to_numpy(int)
+        return names["network"].evaluate(names["inputs"], labels, verbose=0)
+
+    assert loss_after(fit) < loss_after(fit.replace("epochs=20", "epochs=0"))
 
 
 def test_every_form_of_input_gives_what_the_command_prints(figlang, linear_run):

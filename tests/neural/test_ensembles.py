@@ -106,6 +106,7 @@ def test_a_teacher_and_student_adapt_once_and_a_score_exports(train, tmp_path):
 def test_the_graph_of_a_linear_model_reads_context_as_scikit_learn_does(linear_run):
     predictor = load_predictor(Run.open(linear_run))
     context = [["", *row.context, *[""] * (3 - len(row.context))] for row in AWKWARD]
-    graph = TermGraph(predictor.members[0][1], predictor.target)
+    ((_, linear),) = predictor.members
+    graph = TermGraph(linear, predictor.target)
     found = graph(tf.constant([row.response for row in AWKWARD]), tf.constant(context))
-    np.testing.assert_allclose(found, predictor.predict(AWKWARD), atol=1e-5)
+    np.testing.assert_allclose(found, linear.predict(AWKWARD), atol=1e-5)

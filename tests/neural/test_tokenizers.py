@@ -59,7 +59,24 @@ def test_text_that_spells_a_special_token_stays_text(pair):
 def test_older_vocabulary_files_give_the_same_vocabulary(encoders, tmp_path, family):
     shutil.copy(encoders[family] / "config.json", tmp_path)
     Tokenizer.from_file(str(encoders[family] / "tokenizer.json")).model.save(str(tmp_path))
-    assert Pretrained(str(tmp_path)).vocabulary == Pretrained(str(encoders[family])).vocabulary
+    expected = Pretrained(str(encoders[family])).vocabulary
+    # With no settings to say otherwise, "niño" in the vocabulary shows that accents are kept.
+    assert Pretrained(str(tmp_path)).vocabulary == expected.model_copy(
+        update={"strip_accents": False}
+    )
+
+
+@pytest.mark.parametrize(
+    ("word", "lowercase", "strip_accents"),
+    [("nino", True, True), ("niño", True, False), ("Nino", False, False)],
+)
+def test_a_bare_vocabulary_shows_its_case_and_accents(
+    encoders, tmp_path, word, lowercase, strip_accents
+):
+    shutil.copy(encoders["bert"] / "config.json", tmp_path)
+    (tmp_path / "vocab.txt").write_text(f"[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n{word}\n", "utf-8")
+    vocabulary = Pretrained(str(tmp_path)).vocabulary
+    assert (vocabulary.lowercase, vocabulary.strip_accents) == (lowercase, strip_accents)
 
 
 def test_the_checkpoints_own_accent_setting_is_obeyed(encoders, tmp_path):

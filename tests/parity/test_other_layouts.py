@@ -11,6 +11,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.neural.classifier import Classifier
 from keras_figlang.neural.pretrained import Pretrained
 from keras_figlang.neural.recipe import FineTune
+from tests.support.files import weights_of
 from tests.support.other_encoders import write_hub_encoder, write_old_repository
 
 pytestmark = pytest.mark.parity
@@ -55,8 +56,27 @@ def test_laid_out_as_beto(tmp_path):
     assert_like_transformers(folder, folder)
 
 
-def test_saved_as_on_tensorflow_hub(tmp_path):
-    assert_like_transformers(write_hub_encoder(tmp_path / "as-hub", UNCASED), UNCASED)
+@pytest.fixture(scope="module")
+def hub_encoder(tmp_path_factory):
+    return write_hub_encoder(tmp_path_factory.mktemp("hub") / "as-hub", UNCASED)
+
+
+def test_saved_as_on_tensorflow_hub(hub_encoder):
+    assert_like_transformers(hub_encoder, UNCASED)
+
+
+def test_training_changes_every_weight_of_a_hub_encoder(figlang, hub_encoder, tmp_path):
+    flags = ["--task", "reddit", "--turns", 0, "--epochs", 1, "--limit", 60, "--out", "run"]
+    result = figlang("train", "--encoder", hub_encoder, *flags)
+    assert result.returncode == 0, result.stderr
+    model = Classifier(FineTune(encoder=str(hub_encoder)), TASKS["reddit"].target).model
+    before = [weight for weight in model.trainable_weights if "_hub/" in weight.path]
+    trained = weights_of(tmp_path / "run")
+    unchanged = [weight.path for weight in before if np.array_equal(trained[weight.path], weight)]
+    print(f"as-hub: {len(before) - len(unchanged)} of {len(before)} tensors changed in training")
+    # The pooler, which nothing reads.
+    assert unchanged == ["encoder_hub/weight_0"]
+    assert len(before) > 190
 
 
 def test_saved_as_a_keras_hub_preset(tmp_path):
