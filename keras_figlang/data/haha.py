@@ -1,7 +1,9 @@
 """The files of HAHA 2021: its labelled tweets, and the submission CSV."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ import numpy as np
 from keras_figlang.data.answers import AnswerSheet, id_key
 from keras_figlang.data.examples import Example, Label
 from keras_figlang.data.files.delimited import as_text_cell, format_rows, read_table
+from keras_figlang.data.files.records import Record, Table, UsedNames, is_blank, name_key
+from keras_figlang.data.files.sources import Source
 from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, LabelSet, Score, Target
 from keras_figlang.errors import InputError
 
@@ -49,6 +53,37 @@ def read_tweets(path: Path, column: str, *, humorous_only: bool) -> list[Example
     if all(example.label is None for example in examples):
         raise InputError(f"{path} has no rows with a {column}.")
     return examples
+
+
+@dataclass(frozen=True)
+class SpeltOutTargets:
+    """Rows in which HAHA's "no target", an empty cell beside a mechanism, reads as `none`."""
+
+    source: Source
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @contextmanager
+    def open(self, used: UsedNames) -> Iterator[Table]:
+        def with_mechanism(names: Sequence[str]) -> Sequence[str]:
+            return (found := used(names)) and [*found, *_named("humor_mechanism", names)]
+
+        with self.source.open(with_mechanism) as table:
+            yield replace(table, records=map(_spelt_out, table.records))
+
+
+def _spelt_out(record: Record) -> Record:
+    cells = record.cells
+    if not any(_is_filled(cells[name]) for name in _named("humor_mechanism", cells)):
+        return record
+    empty = (name for name in _named("humor_target", cells) if not _is_filled(cells[name]))
+    return record._replace(cells=cells | dict.fromkeys(empty, "none"))
+
+
+def _named(column: str, names: Iterable[str]) -> list[str]:
+    return [name for name in names if name_key(name) == name_key(column)]
 
 
 def read_submission(path: Path, column: str, examples: Sequence[Example]) -> np.ndarray:
@@ -98,5 +133,5 @@ def _cell(column: str, decision: np.ndarray) -> str:
     return LABEL_SEPARATOR.join(sorted(label)) if isinstance(label, frozenset) else str(label)
 
 
-def _is_filled(cell: str) -> bool:
-    return cell.strip().casefold() not in ("", "null")
+def _is_filled(cell: object) -> bool:
+    return not is_blank(cell) and str(cell).strip().casefold() != "null"

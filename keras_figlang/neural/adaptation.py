@@ -84,10 +84,12 @@ class Adapt(Recipe, frozen=True):
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        masking = self.masking(data.target)
+        Pretrained(masking.encoder).require_word_head()
         stages, texts = self.recipe.plan(data, execution), self.texts(data)
         from keras_figlang.neural.planning import plan_masking
 
-        return [plan_masking(self.masking(data.target), texts, self.key(texts), execution), *stages]
+        return [plan_masking(masking, texts, self.key(texts), execution), *stages]
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()

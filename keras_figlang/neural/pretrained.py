@@ -98,6 +98,12 @@ class Pretrained:
             return array[self._first_position :]
         return array.T if parameter == "kernel" else array
 
+    def require_word_head(self) -> None:
+        """Fetches the weights for this only if the configuration does not promise one."""
+        classes = " ".join(self._raw_config.get("architectures") or [])
+        if Path(self._files.name).is_dir() or not re.search("MaskedLM|PreTraining", classes):
+            self.word_head()
+
     def word_head(self) -> list[np.ndarray]:
         """The masked-word head: its kernel, bias, norm scale and shift, and each word's bias."""
         for dense, norm, scope in _WORD_HEADS:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from keras_figlang.data.examples import Example
+from keras_figlang.data.splits import apart_from
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target
 from keras_figlang.data.task import Task
 from keras_figlang.errors import InputError
@@ -39,7 +40,10 @@ class PseudoLabel(Strategy, frozen=True):
     def check(self, task: Task) -> None:
         _labelled_target(task.target)
         if not (task.has_unlabelled or task.has_context):
-            raise InputError(f"Pseudo-labels need unlabelled text, and {task.name} has none.")
+            raise InputError(
+                f"Pseudo-labels need unlabelled text, and {task.name} has none. "
+                "Give some with --unlabelled FILE."
+            )
         refuse_folds_inside(self.recipe, "pseudo-label recipe")
         super().check(task)
 
@@ -96,7 +100,7 @@ def _pool(data: TrainingData) -> Sequence[Example]:
         for row in data.train
         if row.context and row.context[-1] not in labelled
     }
-    return list(parents.values())
+    return apart_from(data.validation, list(parents.values()))
 
 
 def _with(labelled: dict[Example, Example], data: TrainingData) -> TrainingData:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_figlang.data.columns import ColumnChoice, Columns
+from keras_figlang.data.columns import Columns
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.metrics import score
@@ -19,7 +19,7 @@ from keras_figlang.recipes.loading import recipe_of
 from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
-from keras_figlang.workflows.run_data import built_in_task, own_task
+from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for
 
 log = logging.getLogger(__name__)
 
@@ -81,10 +81,10 @@ def gold_rows(
     if data and split not in (None, "validation"):
         raise InputError(f"Give either --data or --split {split}.")
     if data and not split:
-        if run:
+        if run and not built_in_task(run):
             return _from_file(own_task(run, data, columns), task, run)
         assert task is not None
-        return _from_file(OwnTask.of(data, ColumnChoice(columns), None, task.target), task, None)
+        return _from_file(rows_for(task, data, columns), task, run)
     if task and split != "validation":
         split = split or "test"
         return GoldRows(

@@ -2,7 +2,9 @@
 
 from keras_figlang.data.columns import ColumnChoice, Columns
 from keras_figlang.data.files.sources import Source
+from keras_figlang.data.haha import SpeltOutTargets
 from keras_figlang.data.own_task import OwnTask
+from keras_figlang.data.targets import LabelSet
 from keras_figlang.data.task import HumourTask, Task
 from keras_figlang.data.tasks import find_task
 from keras_figlang.errors import InputError
@@ -14,9 +16,17 @@ def built_in_task(run: Run) -> Task | None:
 
 
 def column_choice(run: Run, given: Columns) -> ColumnChoice:
-    task = built_in_task(run)
-    usual = Columns(label=task.column if isinstance(task, HumourTask) else None)
-    return ColumnChoice(given, run.settings.columns or usual)
+    return ColumnChoice(given, run.settings.columns or _task_columns(built_in_task(run)))
+
+
+def rows_for(task: Task, source: Source, given: Columns) -> OwnTask:
+    """The rows of `source`, labelled by the rules of a built-in task."""
+    rows = SpeltOutTargets(source) if isinstance(task.target, LabelSet) else source
+    return OwnTask.of(rows, ColumnChoice(given, _task_columns(task)), None, task.target)
+
+
+def _task_columns(task: Task | None) -> Columns:
+    return Columns(label=task.column if isinstance(task, HumourTask) else None)
 
 
 def own_task(run: Run, source: Source | None, given: Columns) -> OwnTask:

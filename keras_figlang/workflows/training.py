@@ -58,7 +58,7 @@ class Training:
         teacher = Run.open(request.teacher.resolve()) if request.teacher else None
         self._task = task = _task(request, teacher)
         self._recipe = choose_recipe(request.recipe, task, request.overrides, teacher)
-        self._recipe.check(task)
+        self._recipe.check(replace(task, has_unlabelled=True) if request.unlabelled else task)
         self._execution = connected(request.execution)
         examples = task.read("train", request.data_dir)
         columns = task.columns if isinstance(task, OwnTask) else None

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas
 import pytest
 
 from tests.support.files import write_jsonl
@@ -34,6 +35,29 @@ def test_it_learns_and_its_submission_scores_the_same(figlang, train, kind, task
     entry = figlang("evaluate", "--task", task, "--predictions", "entry.csv", *flags).stdout
     assert json.loads(entry)["metrics"] == pytest.approx(report["metrics"], abs=1e-5)
     assert "Constant baseline" in figlang("evaluate", "run").stdout
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_gold_file_given_as_data_is_scored_by_the_official_rules(figlang, train, haha, task):
+    def report(*flags):
+        found = json.loads(figlang("evaluate", *flags, "--json").stdout)
+        return found["metrics"] | {"rows": found["rows"]}
+
+    train(task, {"kind": "linear"}, "--limit", 30)
+    official = pytest.approx(report("run", "--split", "dev", "--answer", "entry.csv"), abs=1e-5)
+    gold = haha / "haha_2021_dev_gold.csv"
+    pandas.read_csv(gold).rename(columns=str.upper).to_parquet("gold.parquet")
+    for file in (gold, "gold.parquet"):
+        assert report("run", "--data", file) == official
+        assert report("--task", task, "--predictions", "entry.csv", "--data", file) == official
+
+
+def test_a_file_of_unlabelled_posts_allows_pseudo_labels(train, tmp_path):
+    (tmp_path / "more.txt").write_text("- dog, wife - again\nnews of the day\n")
+    recipe = {"kind": "pseudo-label", "recipe": "linear", "threshold": 0.5}
+    train("haha-humor", recipe, "--unlabelled", "more.txt")
+    record = json.loads((tmp_path / "run/model/stage.json").read_text())
+    assert record["by_label"] == {"NOT_HUMOR": 1, "HUMOR": 1}
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -69,11 +69,14 @@ def test_the_positive_corpus_is_the_positive_training_texts():
     assert {row.response for row in texts} == expected
 
 
-def test_an_encoder_without_a_word_head_is_refused(encoders, tmp_path):
+def test_an_encoder_without_a_word_head_is_refused(figlang, encoders, tmp_path):
     path = shutil.copytree(encoders["bert"], tmp_path / "encoder") / "model.safetensors"
     save_file({name: array for name, array in load_file(path).items() if "cls." not in name}, path)
     with pytest.raises(InputError, match="without its masked-word head"):
         Pretrained(str(path.parent)).word_head()
+    (tmp_path / "recipe.json").write_text('{"kind": "adapt", "recipe": {}}')
+    flags = ["--recipe", "recipe.json", "--encoder", path.parent, "--dry-run"]
+    assert "without its masked-word head" in figlang("train", "--task", "demo", *flags).stderr
 
 
 def test_the_step_compiles_with_xla_at_fixed_shapes(encoders):

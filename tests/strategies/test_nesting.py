@@ -158,6 +158,22 @@ def test_a_sarcasm_task_pseudo_labels_the_turns_that_its_training_rows_answer(st
     assert pool == {(f"parent {n}", (f"opening {n}",)) for n in range(60)}
 
 
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        PseudoLabel(recipe=Recording(), threshold=0.51),
+        Distil(teacher=Recording(), student=Recording(), unlabelled=True),
+    ],
+)
+def test_a_validation_post_is_not_learnt_as_the_parent_of_a_training_row(stage, recipe):
+    parents = [f"{row.response}!" for row in DATA.validation] + [f"other {n}" for n in range(40)]
+    train = [replace(row, context=(text,)) for row, text in zip(DATA.train, parents, strict=True)]
+    recipe.fit(TrainingData(TARGET, train, DATA.validation, 0), stage, Execution())
+    *_, last = Recording.fitted.values()
+    learnt = wordings(last.train, last.unlabelled)
+    assert learnt > wordings(train) and not learnt & wordings(DATA.validation)
+
+
 def test_an_interrupted_ensemble_resumes_at_its_unfinished_stage(stage, tmp_path, monkeypatch):
     unbroken = Stage(tmp_path / "unbroken", tmp_path / "logs")
     EVERYTHING.fit(DATA, unbroken, Execution())

@@ -5,10 +5,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, Protocol, TextIO
 
 from keras_figlang.data.files.delimited import Header
 from keras_figlang.data.files.json_records import json_records
@@ -109,7 +109,11 @@ class Rows:
         yield Table(self.name, (Record(f"{self.name}, row {n}", row) for n, row in numbered))
 
 
-Source = DataFile | Rows
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def open(self, used: UsedNames) -> AbstractContextManager[Table]: ...
 
 
 def _telling_block(file: BinaryIO, head: bytes) -> bytes:
