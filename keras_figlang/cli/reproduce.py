@@ -6,6 +6,7 @@ import logging
 from pathlib import Path
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
+from keras_figlang.cli.train_flags import add_execution_flags, execution_flags
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.table_rows import TABLE_ROWS
@@ -39,10 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for the models (default: %(default)s)",
     )
     add_data_dir(parser)
+    add_execution_flags(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    grid, failed = Grid(options.results, options.runs, options.data_dir), []
+    grid = Grid(options.results, options.runs, options.data_dir, execution_flags(options))
+    failed = []
     for seed, row in itertools.product(range(options.seeds), find_rows(options.rows)):
         try:
             grid.finish(row, seed)

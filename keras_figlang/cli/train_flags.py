@@ -68,6 +68,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="train N models on folds of the rows and average them; 1 trains one",
     )
+    add_execution_flags(parser)
+
+
+def add_execution_flags(parser: argparse.ArgumentParser) -> None:
     devices = parser.add_argument_group("how to run (these may change when a run resumes)")
     devices.add_argument(
         "--strategy", type=str.casefold, choices=STRATEGIES, default=Execution.strategy
@@ -93,6 +97,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="time between checkpoints (default: %(default)s)",
     )
+
+
+def execution_flags(options: argparse.Namespace) -> list[str]:
+    """Those that are not at their defaults, to pass on."""
+    return [
+        f"--{name.replace('_', '-')}={getattr(options, name)}"
+        for name in ("strategy", "precision", "accumulate", "checkpoint_seconds")
+        if getattr(options, name) != getattr(Execution, name)
+    ]
 
 
 def recipe_overrides(options: argparse.Namespace) -> dict[str, Any]:

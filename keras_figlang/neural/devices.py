@@ -112,8 +112,14 @@ def _open(execution: Execution) -> Devices:
     if execution.strategy == "mirrored" or len(gpus) > 1:
         kind = "GPU" if gpus else "CPU"
         names = [device.name for device in tf.config.list_logical_devices(kind)]
-        return Devices(f"{len(names)} {kind}, mirrored", tf.distribute.MirroredStrategy(names))
-    return Devices("GPU" if gpus else "CPU", tf.distribute.get_strategy())
+        description = f"{len(names)} {_model_of(gpus)}, mirrored"
+        return Devices(description, tf.distribute.MirroredStrategy(names))
+    return Devices(_model_of(gpus), tf.distribute.get_strategy())
+
+
+def _model_of(gpus: Sequence[tf.config.PhysicalDevice]) -> str:
+    details = map(tf.config.experimental.get_device_details, gpus)
+    return " and ".join(sorted({gpu.get("device_name", "GPU") for gpu in details})) or "CPU"
 
 
 def _join_cluster() -> tf.distribute.Strategy:

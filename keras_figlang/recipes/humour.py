@@ -7,7 +7,13 @@ _TWEETS: Fields = {"turns": 0, "cleaning": "none"}
 _NEURAL: dict[str, Fields] = {
     "haha-humor": {"epochs": 2, "batch_size": 32},
     "haha-rating": {"epochs": 2, "batch_size": 32},
-    "haha-mechanism": {"train_layers": 6, "epochs": 4, "class_weighting": 0.5},
+    "haha-mechanism": {
+        "train_layers": 2,
+        "epochs": 3,
+        "batch_size": 32,
+        "learning_rate": 2e-4,
+        "class_weighting": 0.5,
+    },
     "haha-target": {"train_layers": 6, "epochs": 4, "class_weighting": 0.5},
 }
 _LINEAR: dict[str, Fields] = {
@@ -28,9 +34,16 @@ def default(task: Task, encoder: str | None) -> Fields:
         "learning_rate": 1e-4,
         "head_rate_factor": 5.0,
     }
-    neural |= _NEURAL[task.name]
-    fused = {"kind": "average", "weights": "held-out", "members": [neural, linear(task, encoder)]}
+    members = [neural | _NEURAL[task.name], linear(task, encoder)]
+    if task.name == "haha-mechanism":
+        # With twelve classes, the validation rows alone are too few to choose anything on.
+        members = list(map(five_folds, members))
+    fused = {"kind": "average", "weights": "held-out", "members": members}
     return fused if task.name == "haha-rating" else {"kind": "threshold", "recipe": fused}
+
+
+# No costlier recipe has been shown to do better.
+best = default
 
 
 def paper(task: Task, encoder: str | None) -> Fields:

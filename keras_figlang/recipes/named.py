@@ -11,7 +11,7 @@ from keras_figlang.recipes.fast import fast
 from keras_figlang.runs.interfaces import Fields
 from keras_figlang.runs.run import Run
 
-NAMES = ("default", "paper", "linear", "fast")
+NAMES = ("default", "best", "paper", "linear", "fast")
 
 
 @dataclass(frozen=True)

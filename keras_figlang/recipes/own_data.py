@@ -12,13 +12,13 @@ _MOST_EPOCHS = 5
 
 def default(task: OwnTask, encoder: str | None) -> Fields:
     """The built-in tasks' defaults, joined: docs/own-data.md lists the settings."""
-    labelled = sum(row.label is not None for row in task.examples)
-    neural = sarcasm.default(task, encoder) | _reading(task)
-    neural["epochs"] = min(max(2, round(_ROWS_SEEN / max(labelled, 1))), _MOST_EPOCHS)
-    if not task.is_english:
-        neural |= {"encoder": "FacebookAI/xlm-roberta-base", "learning_rate": 1e-4}
-    members = [neural, _linear(task)]
-    return with_threshold({"kind": "average", "weights": "held-out", "members": members}, task)
+    multilingual = {"encoder": "FacebookAI/xlm-roberta-base", "learning_rate": 1e-4}
+    return _fused(sarcasm.default(task, encoder) | ({} if task.is_english else multilingual), task)
+
+
+def best(task: OwnTask, encoder: str | None) -> Fields:
+    multilingual = {"encoder": "FacebookAI/xlm-roberta-large"}
+    return _fused(sarcasm.large(task, encoder) | ({} if task.is_english else multilingual), task)
 
 
 def paper(task: OwnTask, encoder: str | None) -> Fields:
@@ -32,6 +32,13 @@ def linear(task: OwnTask, encoder: str | None) -> Fields:
 
 def with_threshold(recipe: Fields, task: OwnTask) -> Fields:
     return recipe if isinstance(task.target, Score) else {"kind": "threshold", "recipe": recipe}
+
+
+def _fused(neural: Fields, task: OwnTask) -> Fields:
+    labelled = sum(row.label is not None for row in task.examples)
+    epochs = min(max(2, round(_ROWS_SEEN / max(labelled, 1))), _MOST_EPOCHS)
+    members = [neural | _reading(task) | {"epochs": epochs}, _linear(task)]
+    return with_threshold({"kind": "average", "weights": "held-out", "members": members}, task)
 
 
 def _linear(task: OwnTask) -> Fields:

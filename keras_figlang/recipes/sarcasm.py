@@ -25,6 +25,21 @@ def default(task: Task, encoder: str | None) -> Fields:
     return settings
 
 
+def best(task: Task, encoder: str | None) -> Fields:
+    """Ours, for a few hours of a laptop; docs/results.md has the evidence."""
+    members = [large(task, encoder), linear(task, encoder)]
+    return {"kind": "average", "weights": "held-out", "members": members}
+
+
+def large(task: Task, encoder: str | None) -> Fields:
+    return default(task, encoder) | {
+        "encoder": "FacebookAI/roberta-large",
+        "train_layers": 12,
+        "learning_rate": 2e-5,
+        "head_rate_factor": 10.0,
+    }
+
+
 def paper(task: Task, encoder: str | None) -> Fields:
     """Kumar and Anand 2020, as docs/paper.md reads it."""
     encoder = encoder or "FacebookAI/roberta-large"

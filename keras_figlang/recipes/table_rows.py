@@ -1,22 +1,26 @@
 """Every row of both papers' tables, and ours beside them, by name."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from keras_figlang.data.tasks import TASKS
 from keras_figlang.recipes import humour
-from keras_figlang.runs.interfaces import Fields
+from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.runs.interfaces import Fields, Recipe
 
 
 @dataclass(frozen=True)
 class TableRow:
     name: str
     task: str
-    flags: tuple[str, ...] = ()
-    # Where flags cannot say it.
-    recipe: Fields | None = None
+    # Whole, where no named recipe has it.
+    recipe: str | Fields = "default"
+    settings: dict[str, str] = field(default_factory=dict)
     # The paper's test score in the task's `paper_metric`: for this model, or for its like.
     paper: float | None = None
+
+    def chosen_recipe(self) -> Recipe:
+        return choose_recipe(self.recipe, TASKS[self.task], self.settings)
 
     @property
     def reference(self) -> str:
@@ -52,27 +56,28 @@ def _sarcasm(task: str, column: int) -> Iterator[TableRow]:
     others = {model: scores[column] for model, scores in _OTHER_SARCASM_SCORES.items()}
     published = {**TASKS[task].paper_scores, **others}
     for arch in ("response-only", "single", "lstm", "siamese", "siamese-or", "dual"):
-        flags = ("--turns", "0") if arch == "response-only" else ("--arch", arch)
+        shape = {"turns": "0"} if arch == "response-only" else {"arch": arch}
         paper = published[f"roberta-large {arch.removesuffix('-or')}"]
-        yield TableRow(f"{task}-{arch}", task, flags, paper=paper)
-    bert = ("--encoder", _ENCODERS["bert-base"])
-    yield TableRow(f"{task}-bert-base", task, bert, paper=published["bert-base single"])
-    yield TableRow(f"{task}-linear", task, ("--recipe", "linear"))
+        yield TableRow(f"{task}-{arch}", task, "default", shape, paper)
+    bert = {"encoder": _ENCODERS["bert-base"]}
+    yield TableRow(f"{task}-bert-base", task, "default", bert, published["bert-base single"])
+    yield TableRow(f"{task}-linear", task, "linear")
+    yield TableRow(f"{task}-best", task, "best", paper=max(published.values()))
     for model, paper in published.items():
         encoder, arch = model.split()
-        shape = ("--arch", "lstm", "--turns", "0") if arch == "response-only" else ("--arch", arch)
-        chosen = ("--recipe", "paper", "--encoder", _ENCODERS[encoder], *shape)
-        yield TableRow(f"{task}-paper-{encoder}-{arch}", task, chosen, paper=paper)
+        shape = {"arch": "lstm", "turns": "0"} if arch == "response-only" else {"arch": arch}
+        settings = {"encoder": _ENCODERS[encoder], **shape}
+        yield TableRow(f"{task}-paper-{encoder}-{arch}", task, "paper", settings, paper)
 
 
 def _humour(task: str) -> Iterator[TableRow]:
     (best,) = TASKS[task].paper_scores.values()
     yield TableRow(f"{task}-default", task, paper=best)
-    yield TableRow(f"{task}-linear", task, ("--recipe", "linear"))
+    yield TableRow(f"{task}-linear", task, "linear")
     parts = humour.paper_parts(TASKS[task])
     for part, paper in _HUMOUR_SCORES[task].items():
-        yield TableRow(f"{task}-paper-{part}", task, (), humour.five_folds(parts[part]), paper)
-    yield TableRow(f"{task}-paper", task, ("--recipe", "paper"), paper=best)
+        yield TableRow(f"{task}-paper-{part}", task, humour.five_folds(parts[part]), paper=paper)
+    yield TableRow(f"{task}-paper", task, "paper", paper=best)
 
 
 TABLE_ROWS = {

@@ -76,6 +76,14 @@ def test_the_papers_mechanism_system_on_few_rows(train, tmp_path, monkeypatch):
     assert sum(np.prod(shape) for _, shape in stored) < 1.05 * expected
 
 
+def test_a_humour_default_exports_its_folds_linear_members_and_thresholds(train, tmp_path):
+    train("haha-mechanism", "default", "--folds", 2, family="xlm-roberta")
+    served, outputs, predictor = served_and_predicted(tmp_path / "run")
+    assert len(predictor.members) == 4
+    np.testing.assert_allclose(served["probabilities"], outputs, atol=1e-5)
+    assert served["label"] == list(map(predictor.target.label, predictor.decide(outputs)))
+
+
 def test_a_label_set_with_a_linear_member_and_thresholds_exports(train, tmp_path):
     fused = {"kind": "average", "members": [{"class_weighting": 0.5}, "linear"]}
     train("haha-target", {"kind": "threshold", "recipe": fused}, family="xlm-roberta")
@@ -95,7 +103,7 @@ def test_a_label_set_with_a_linear_member_and_thresholds_exports(train, tmp_path
 def test_a_teacher_and_student_adapt_once_and_a_score_exports(train, tmp_path):
     adapted = {"kind": "adapt", "recipe": {"turns": 0}}
     distil = {"kind": "distil", "teacher": adapted, "student": adapted}
-    result = train("haha-rating", distil, family="roberta")
+    result = train("haha-rating", distil, "--train-layers", "all", family="roberta")
     assert result.stderr.count("Adapting to") == 1
     assert not (tmp_path / "run/model/teacher/weights.npz").exists()
     served, outputs, _ = served_and_predicted(tmp_path / "run")

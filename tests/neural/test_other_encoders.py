@@ -102,6 +102,8 @@ def test_a_frozen_hub_encoder_is_cached_and_its_run_is_self_contained(figlang, h
     assert "cannot be split" in figlang(*flags, "--train-layers", 2).stderr
     result = figlang(*flags, "--arch", "lstm", "--train-layers", 0, "--out", "run")
     assert "Frozen layers" in result.stderr
+    narrower = figlang(*flags, "--arch", "single", "--train-layers", 0)
+    assert narrower.returncode == 0 and "Frozen layers" in narrower.stderr
     monkeypatch.setenv("FIGLANG_CACHE_DIR", "elsewhere")
     assert figlang("predict", "run", "--text", "a").returncode == 0
 

@@ -17,12 +17,13 @@ def test_the_papers_recipe(task, length):
     assert choose_recipe("paper", TASKS[task], {"encoder": "roberta-base"}).learning_rate == 2e-5
 
 
-@pytest.mark.parametrize("name", ["default", "paper", "linear"])
+@pytest.mark.parametrize("name", ["default", "best", "paper", "linear"])
 def test_a_recipe_written_to_a_file_is_the_same_recipe(tmp_path, name):
     recipe = choose_recipe(name, TASKS["reddit"], {})
     (tmp_path / "mine.json").write_text(recipe.model_dump_json(), "utf-8-sig")
     assert choose_recipe(str(tmp_path / "mine.json"), TASKS["twitter"], {}) == recipe
-    assert choose_recipe(str(tmp_path / "mine.json"), TASKS["twitter"], {"turns": "7"}).turns == 7
+    longer = choose_recipe(str(tmp_path / "mine.json"), TASKS["twitter"], {"turns": "7"})
+    assert {model.turns for model in longer.parts or [longer]} == {7}
 
 
 def test_a_misspelt_setting_in_a_file_is_named(tmp_path):

@@ -23,6 +23,8 @@ def convert(source: str, folder: Path) -> None:
         _download(source, copy)
     encoder = tf.saved_model.load(str(copy))
     length, outputs = _longest_run(encoder)
+    if not (hasattr(encoder, "variables") and hasattr(encoder, "trainable_variables")):
+        sys.exit("it does not list its variables and trainable_variables, as Hub's models do.")
     vocabulary = next(iter(sorted(copy.glob("assets/*vocab*.txt"))), None)
     if vocabulary is None:
         sys.exit("it has no WordPiece vocabulary, such as assets/vocab.txt.")
@@ -70,8 +72,9 @@ def _longest_run(encoder: Any) -> tuple[int, dict[str, Any]]:
         if "sequence_output" in outputs:
             return length, outputs
     sys.exit(
-        "it is not a text encoder that takes input_word_ids, input_mask and input_type_ids of any "
-        "length, and gives sequence_output."
+        "it is not a text encoder that takes a dict of input_word_ids, input_mask and "
+        "input_type_ids of any length, and gives sequence_output. If it takes a list, as the "
+        "first versions of Hub's BERT models do, use a later version."
     )
 
 
