@@ -116,7 +116,8 @@ def preset_parts(family, encoders):
         return models.BertBackbone, models.BertTokenizer(vocabulary.tokens, lowercase=True)
     if family == "roberta":
         ids = {token: number for number, token in enumerate(vocabulary.tokens)}
-        return models.RobertaBackbone, models.RobertaTokenizer(ids, vocabulary.merges)
+        merges = ["#version: 0.2", *vocabulary.merges]
+        return models.RobertaBackbone, models.RobertaTokenizer(ids, merges)
     proto, texts = io.BytesIO(), (row.response for row in TASKS["demo"].read("train"))
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=texts, model_writer=proto, vocab_size=200, minloglevel=2

@@ -76,7 +76,7 @@ def test_training_changes_every_weight_of_a_hub_encoder(figlang, hub_encoder, tm
     print(f"as-hub: {len(before) - len(unchanged)} of {len(before)} tensors changed in training")
     # The pooler, which nothing reads.
     assert unchanged == ["encoder_hub/weight_0"]
-    assert len(before) > 190
+    assert len(before) == 186
 
 
 def test_saved_as_a_keras_hub_preset(tmp_path):

@@ -84,7 +84,10 @@ def _weights(backbone: Any, family: str) -> Iterator[tuple[str, np.ndarray]]:
 
 def _tokenizer(tokenizer: Any, family: str) -> dict[str, Any]:
     if family == "roberta":
-        return {"model": {"vocab": tokenizer.vocabulary, "merges": list(tokenizer.merges)}}
+        # KerasHub takes every line of merges.txt for a merge, its "#version" header too.
+        vocabulary = tokenizer.vocabulary
+        merges = [pair for pair in tokenizer.merges if pair.replace(" ", "") in vocabulary]
+        return {"model": {"vocab": vocabulary, "merges": merges}}
     tokens = tokenizer.get_vocabulary()
     if family == "bert":
         # Google's uncased models were trained without accents, which KerasHub leaves in.
