@@ -24,7 +24,7 @@ _CHUNK_CHARACTERS = 2_000_000
 
 def stream(predictor: Predictor, posts: Posts) -> Iterator[Result]:
     for chunk in _watched_chunks(posts):
-        yield from results_for(predictor, chunk)
+        yield from _results(predictor, chunk)
 
 
 def write_resumably(
@@ -39,7 +39,7 @@ def write_resumably(
             if journal.has(count - 1, digest):
                 kept += len(chunk)
             else:
-                journal.put(count - 1, digest, results_for(predictor, chunk))
+                journal.put(count - 1, digest, _results(predictor, chunk))
         journal.end_at(count)
         if kept:
             log.info("Resumed: %s rows were predicted before.", f"{kept:,}")
@@ -47,7 +47,7 @@ def write_resumably(
             write_results(file, journal, predictor.target, kind)
 
 
-def results_for(predictor: Predictor, posts: Sequence[Post]) -> list[Result]:
+def _results(predictor: Predictor, posts: Sequence[Post]) -> list[Result]:
     errors = list(map(_error, posts))
     usable = [post.example for post, error in zip(posts, errors, strict=True) if not error]
     with without_bars():
