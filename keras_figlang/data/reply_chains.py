@@ -16,6 +16,13 @@ log = logging.getLogger(__name__)
 MAX_ANCESTORS = 32
 # Reddit puts a kind before an id ("t1_"), and tools put ".0" after a number.
 _ID = re.compile(r"(?P<kind>t\d_)?(?P<bare>.*?)(?:(?<=\d)[.,]0)?", re.DOTALL)
+_FIND_PARENT = """
+SELECT min(rowid), parent, text FROM posts
+WHERE id = ?1 AND (kind = ?2 OR ?2 IS NULL OR kind IS NULL AND NOT (
+    -- A Reddit comment can have a submission's id, but a submission replies to no other post.
+    ?2 = 't3_' AND parent IS NOT 't3_' || id AND ifnull(parent, '') GLOB 't[13]_*'))
+GROUP BY text LIMIT 2
+"""
 
 
 class ReplyChains:
@@ -59,11 +66,7 @@ def _ancestors(database: sqlite3.Connection, row: int, parent: str | None, where
     texts: list[str] = []
     seen = {row}
     while parent is not None and len(texts) < MAX_ANCESTORS:
-        found = database.execute(
-            "SELECT min(rowid), parent, text FROM posts "
-            "WHERE id = ?1 AND (kind = ?2 OR kind IS NULL OR ?2 IS NULL) GROUP BY text LIMIT 2",
-            _split(parent),
-        ).fetchall()
+        found = database.execute(_FIND_PARENT, _split(parent)).fetchall()
         if len(found) > 1:
             raise InputError(
                 f"{where}: different posts have the id {parent!r}, so its thread is unknown. "

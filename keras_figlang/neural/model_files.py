@@ -1,11 +1,26 @@
 """The files of a pretrained model, from a local folder or the Hugging Face Hub."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from keras_figlang.errors import InputError
+
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin", "*.weights.h5", "variables/*")
+
+
+def local_weights_digest(names: Iterable[str]) -> str | None:
+    """Of the weights of those models that are folders. None if there are none."""
+    folders = (Path(name).expanduser() for name in sorted(set(names)))
+    files = (path for each in folders for kind in _WEIGHT_FILES for path in sorted(each.glob(kind)))
+    digests = b""
+    for path in filter(Path.is_file, files):
+        with path.open("rb") as file:
+            digests += hashlib.file_digest(file, "sha256").digest()
+    return hashlib.sha256(digests).hexdigest()[:16] if digests else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From raw conversations to token ids: one graph for training, prediction and export."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -84,10 +84,8 @@ class Preprocessor(tf.Module):
 
     def _turns(self, context: tf.Tensor) -> tf.RaggedTensor:
         """The newest turns that have any text once cleaned, oldest first."""
-        turns = tf.ragged.boolean_mask(context, context != "")
         keep_end = self._settings.layout == "turns"
-        turns = turns.with_values(self._clean(turns.values, keep_end=keep_end))
-        turns = tf.ragged.boolean_mask(turns, turns != "")
+        turns = _turns_with_text(context, lambda texts: self._clean(texts, keep_end=keep_end))
         # Every turn takes a token at least, so no more than `max_length` can ever be read.
         wanted = self._settings.turns
         return keep_last(turns, self._settings.max_length if wanted == "all" else wanted)
@@ -140,11 +138,17 @@ def clean_whole(
     response: tf.Tensor, context: tf.Tensor, rules: Sequence[Rule], wanted: int | str
 ) -> tuple[tf.Tensor, tf.RaggedTensor]:
     """The response and the `wanted` turns, uncut. A graph that asks twice does the work once."""
-    turns = tf.ragged.boolean_mask(context, context != "")
-    turns = turns.with_values(apply_rules(valid_text(turns.values), rules))
-    turns = tf.ragged.boolean_mask(turns, turns != "")
+    turns = _turns_with_text(context, lambda texts: apply_rules(valid_text(texts), rules))
     newest = turns if wanted == "all" else keep_last(turns, wanted)
     return apply_rules(valid_text(response), rules), newest
+
+
+def _turns_with_text(
+    context: tf.Tensor, clean: Callable[[tf.Tensor], tf.Tensor]
+) -> tf.RaggedTensor:
+    turns = tf.ragged.boolean_mask(context, context != "")
+    turns = turns.with_values(clean(turns.values))
+    return tf.ragged.boolean_mask(turns, turns != "")
 
 
 def valid_text(texts: tf.Tensor) -> tf.Tensor:

@@ -93,7 +93,9 @@ class Claim:
 
 
 def _settings(there: RunSettings, here: RunSettings, recipe: Recipe) -> Iterator[Comparison]:
-    for name, ours in here.model_dump(mode="json", exclude={"recipe"}).items():
+    # Format 1 has no digest of its encoder, and a finished run outlives the encoder's folder.
+    unknown = [] if there.encoder_weights and here.encoder_weights else ["encoder_weights"]
+    for name, ours in here.model_dump(mode="json", exclude={"recipe", *unknown}).items():
         yield name, there.model_dump(mode="json")[name], ours
     yield from _recipe_settings(there.recipe, recipe)
 

@@ -33,6 +33,8 @@ class RunSettings(BaseModel, frozen=True):
     # A digest of the rows of `--unlabelled`.
     unlabelled: str | None = None
     calibrate: bool = True
+    # A digest of the encoders that are local folders, whose content can change under one name.
+    encoder_weights: str | None = None
 
 
 class Record(BaseModel, frozen=True):

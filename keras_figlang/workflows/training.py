@@ -16,6 +16,7 @@ from keras_figlang.data.task import Task
 from keras_figlang.data.tasks import find_task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.cluster import connected
+from keras_figlang.neural.model_files import local_weights_digest
 from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.reports.plan_text import format_plan
 from keras_figlang.runs.claims import Claim
@@ -64,6 +65,7 @@ class Training:
         columns = task.columns if isinstance(task, OwnTask) else None
         more = _unlabelled(request.unlabelled, columns) if request.unlabelled else []
         limit, seed = _sampling(request, teacher, fingerprint(examples))
+        encoders = (getattr(part, "encoder", None) for part in self._recipe.walk())
         settings = RunSettings(
             task=task.name,
             target=task.target,
@@ -74,6 +76,7 @@ class Training:
             columns=columns,
             unlabelled=fingerprint(more) if more else None,
             calibrate=request.calibrate,
+            encoder_weights=local_weights_digest(filter(None, encoders)),
         )
         self._sample = Sample(examples, more, settings)
         record = Record(

@@ -228,6 +228,12 @@ def test_context_is_rebuilt_from_parents_in_any_order(file, parent, caplog):
     assert "1 rows reply to a post that is not in" in caplog.text
 
 
+@pytest.mark.parametrize(("more", "context"), [("", ()), ("a,,title,", ("title",))])
+def test_a_comment_is_not_taken_for_the_submission_with_its_id(file, more, context):
+    rows = ["id,parent_id,body,label", "b,t3_a,reply,1", "a,t3_z,elsewhere,0", more]
+    assert read(file("\n".join(rows)))[0][0].context == context
+
+
 def test_a_parent_column_of_texts_is_context(file):
     assert read(file("id,parent,text,label\n1,Rain again,a,1"))[0][0].context == ("Rain again",)
 

@@ -6,6 +6,8 @@ import pytest
 from keras_figlang.recipes.loading import recipe_of
 from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.run import Run
+from keras_figlang.workflows.training import Request, Training
+from tests.support.tiny_encoders import write_encoder
 
 LINEAR = ("train", "--task", "demo", "--recipe", "linear")
 
@@ -52,6 +54,21 @@ def test_a_run_from_before_a_setting_existed_is_still_the_same_run(figlang, line
     other.write_text('{"kind": "linear", "turns": 2, "cleaning": "none"}')
     assert "already trained" in figlang(*LINEAR, "--out", run).stderr
     assert "cleaning: social there, none here" in figlang(*LINEAR[:-1], other, "--out", run).stderr
+
+
+def test_new_weights_in_a_local_encoders_folder_make_another_run(tmp_path, monkeypatch):
+    def claimed():
+        request = Request(task="demo", overrides={"encoder": "encoder", "folds": 2})
+        with Training(request)._claim.hold() as run:
+            return run.folder.name
+
+    monkeypatch.chdir(tmp_path)
+    names = []
+    for seed in (0, 1, 0):
+        encoder = write_encoder(tmp_path / "encoder", "bert", seed)
+        names.append(claimed())
+        shutil.rmtree(encoder)
+    assert [*names, claimed()] == ["demo-single", "demo-single-2", "demo-single", "demo-single"]
 
 
 def test_a_default_name_taken_during_planning_is_passed_over(figlang, linear_run):
