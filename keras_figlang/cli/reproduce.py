@@ -45,20 +45,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     grid = Grid(options.results, options.runs, options.data_dir, execution_flags(options))
-    failed = []
-    for seed, row in itertools.product(range(options.seeds), find_rows(options.rows)):
-        try:
-            grid.finish(row, seed)
-        except InputError as error:
-            log.warning("%s", error)
-            failed.append(row.name)
-    measured = {name: grid.measured(row) for name, row in TABLE_ROWS.items()}
-    lines = [
-        compare(name, TASKS[row.task], row.paper, measured[name], measured[row.reference])
-        for name, row in TABLE_ROWS.items()
-    ]
-    write_text(options.results / "table.csv", as_csv(lines))
-    write_text(options.results / "table.md", table := as_markdown(lines))
-    print(table, end="")
+    rows, failed = find_rows(options.rows), []
+    try:
+        for seed, row in itertools.product(range(options.seeds), rows):
+            try:
+                grid.finish(row, seed)
+            except InputError as error:
+                log.warning("%s", error)
+                failed.append(row.name)
+    finally:
+        _write_tables(grid)
     if failed:
         raise InputError(f"These rows did not finish: {', '.join(dict.fromkeys(failed))}.")
+
+
+def _write_tables(grid: Grid) -> None:
+    measured = {name: found for name, row in TABLE_ROWS.items() if (found := grid.measured(row))}
+    lines = [
+        compare(name, TASKS[row.task], row.paper, row.references, measured)
+        for name, row in TABLE_ROWS.items()
+    ]
+    write_text(grid.results / "table.csv", as_csv(lines))
+    write_text(grid.results / "table.md", table := as_markdown(lines))
+    print(table, end="")
+    log.info("The tables are in %s.", grid.results.absolute())

@@ -58,29 +58,47 @@ def score(
     """`constant` is the baseline's answer for a score; by default, the mean of `gold`."""
     totals = _tallies(target, gold, decided).sum(axis=0)
     baseline = _tallies(target, gold, _constant_decisions(target, gold, constant)).sum(axis=0)
+    samples = bootstrap(target, gold, [decided])
     return Scores(
         metrics=_metrics(target, totals),
-        intervals=_intervals(target, gold, decided),
+        intervals={name: interval(each) for name, each in samples.items()},
         constant_baseline=_metrics(target, baseline),
         by_label=None if isinstance(target, Score) else _by_label(target.names, totals),
         confusion=(gold.T @ decided).astype(int).tolist() if isinstance(target, Classes) else None,
     )
 
 
-def resampled(
+def mean_score(
     target: Target, metric: str, gold: np.ndarray, models: Sequence[np.ndarray]
-) -> tuple[float, np.ndarray]:
-    """The mean score of the models' decisions, and its bootstrap samples.
+) -> float:
+    """The mean over several models' decisions."""
+    totals = (_tallies(target, gold, decided).sum(axis=0) for decided in models)
+    return float(np.mean([_metrics(target, each)[metric] for each in totals]))
 
-    Every call draws the same rows, so two calls' samples are paired.
-    """
-    rows, random = len(gold), np.random.default_rng(0)
-    counts = np.vstack(
-        [np.ones(rows), random.multinomial(rows, [1 / rows] * rows, BOOTSTRAP_SAMPLES)]
-    )
-    totals = (np.tensordot(counts, _tallies(target, gold, decided), 1) for decided in models)
-    scores = np.mean([[_metrics(target, each)[metric] for each in model] for model in totals], 0)
-    return float(scores[0]), scores[1:]
+
+def bootstrap(
+    target: Target, gold: np.ndarray, models: Sequence[np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Each metric's samples [models, samples]. A sample has the same rows for every model."""
+    # Drawing rows with replacement is drawing the distinct rows' counts from a multinomial.
+    distinct, counts = np.unique(-np.hstack([gold, *models]), axis=0, return_counts=True)
+    distinct_gold, *decisions = np.hsplit(-distinct, 1 + len(models))
+    tallies = np.stack([_tallies(target, distinct_gold, each) for each in decisions], axis=1)
+    random = np.random.default_rng(0)
+    draws = (random.multinomial(len(gold), counts / len(gold)) for _ in range(BOOTSTRAP_SAMPLES))
+    samples = [
+        [_metrics(target, each) for each in np.tensordot(draw, tallies, 1)] for draw in draws
+    ]
+    return {
+        name: np.transpose([[each[name] for each in sample] for sample in samples])
+        for name in samples[0][0]
+    }
+
+
+def interval(samples: np.ndarray) -> tuple[float, float]:
+    """Of the models' mean score, from one metric's `bootstrap`."""
+    low, high = np.percentile(samples.mean(axis=0), [2.5, 97.5]).tolist()
+    return low, high
 
 
 def _tallies(target: Target, gold: np.ndarray, decided: np.ndarray) -> np.ndarray:
@@ -118,24 +136,6 @@ def _by_label(names: tuple[str, ...], totals: np.ndarray) -> dict[str, dict[str,
     return {
         name: {column: values[index].item() for column, values in columns.items()}
         for index, name in enumerate(names)
-    }
-
-
-def _intervals(
-    target: Target, gold: np.ndarray, decided: np.ndarray
-) -> dict[str, tuple[float, float]]:
-    # Drawing rows with replacement is drawing the distinct rows' counts from a multinomial.
-    distinct, counts = np.unique(-np.hstack([gold, decided]), axis=0, return_counts=True)
-    tallies, random = _tallies(target, *np.hsplit(-distinct, 2)), np.random.default_rng(0)
-    samples = [
-        _metrics(
-            target, np.tensordot(random.multinomial(len(gold), counts / len(gold)), tallies, 1)
-        )
-        for _ in range(BOOTSTRAP_SAMPLES)
-    ]
-    return {
-        name: tuple(np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist())
-        for name in samples[0]
     }
 
 

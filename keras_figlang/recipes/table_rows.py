@@ -23,9 +23,13 @@ class TableRow:
         return choose_recipe(self.recipe, TASKS[self.task], self.settings)
 
     @property
-    def reference(self) -> str:
-        """The row that it is tested against."""
-        return f"{self.task}-{'single' if TASKS[self.task].has_context else 'default'}"
+    def references(self) -> list[str]:
+        """The rows that it may be tested against, the fittest first."""
+        if not TASKS[self.task].has_context:
+            names = ["default"]
+        else:
+            names = [*["paper-roberta-large-single"] * (self.recipe == "paper"), "single"]
+        return [row for name in names if (row := f"{self.task}-{name}") != self.name]
 
 
 _ENCODERS = {

@@ -29,5 +29,8 @@ def run_command(arguments: Sequence[str], tick: Callable[[float], object] = lamb
             child.wait()
             signal.signal(signal.SIGHUP, hang_up)
             tick(time.monotonic() - started)
+    if child.returncode < 0:
+        advice = " If memory ran out, try --accumulate 4." * (child.returncode == -signal.SIGKILL)
+        raise InputError(f"figlang {arguments[0]} was ended by signal {-child.returncode}.{advice}")
     if child.returncode:
         raise InputError(f"figlang {arguments[0]} did not finish; see above.")

@@ -9,10 +9,12 @@ import re
 import shlex
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from keras_figlang.data.answers import AnswerSheet
 from keras_figlang.data.examples import Example
@@ -21,9 +23,10 @@ from keras_figlang.data.tasks import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.recipes.table_rows import TABLE_ROWS, TableRow
-from keras_figlang.reports.comparison import Measured
+from keras_figlang.reports.comparison import Measured, RowRecord
 from keras_figlang.runs.atomic import write_text
-from keras_figlang.runs.run import Run
+from keras_figlang.runs.interfaces import Fields
+from keras_figlang.runs.run import RECORD_FILE, Run
 from keras_figlang.runs.stage import read_json
 from keras_figlang.workflows.commands import run_command
 
@@ -51,53 +54,63 @@ class Grid:
     data_dir: Path | None = None
     # Such as --accumulate, which leave the recipe as it is.
     execution_flags: Sequence[str] = ()
+    _test_sets: dict[str, list[Example]] = field(default_factory=dict, init=False)
 
     def finish(self, row: TableRow, seed: int) -> None:
         """Train and predict, or go on with that, unless the row has this seed already."""
         folder = self.results / row.name / (f"seed-{seed}" if seed else "")
         if (folder / _PREDICTIONS).exists():
-            if not _is_current(folder, row):
-                raise InputError(f"{folder} is from another recipe. Delete it and its model first.")
-            log.info(
-                "Row %s, seed %d: kept from %s. Delete that to run it.", row.name, seed, folder
-            )
+            self._read(folder, row)
+            log.info("Row %s, seed %d: kept from %s.", row.name, seed, folder)
             return
         log.info("Row %s, seed %d", row.name, seed)
         run = self.runs / (f"{row.name}-seed-{seed}" if seed else row.name)
+        if (run / RECORD_FILE).exists():
+            _require_current(Run.open(run).settings.recipe, row, run)
+        if not (run / _RECORD).exists():
+            _write_record(run, self._train(row, seed, run))
+        _write_record(folder, _read_record(run))
+        self._predict(run, row.task, folder / _PREDICTIONS)
+
+    def measured(self, row: TableRow) -> Measured | None:
+        first, found = self.results / row.name, []
+        seeds = [each for each in first.glob("seed-*") if re.fullmatch(r"seed-\d+", each.name)]
+        for folder in [first, *sorted(seeds)]:
+            if (folder / _PREDICTIONS).exists():
+                try:
+                    found.append(self._read(folder, row))
+                except InputError as error:
+                    log.warning("Leaving %s out of the table. %s", folder, error)
+        if not found:
+            return None
+        decided, records = zip(*found, strict=True)
+        return Measured(TASKS[row.task].target.encode(self._test_rows(row.task)), decided, records)
+
+    def _read(self, folder: Path, row: TableRow) -> tuple[np.ndarray, RowRecord]:
+        record = _read_record(folder)
+        _require_current(record.recipe, row, folder)
+        return _decisions(folder / _PREDICTIONS, row, self._test_rows(row.task)), record
+
+    def _train(self, row: TableRow, seed: int, run: Path) -> RowRecord:
         command = ["train", *self._flags(row, seed)]
         places = ["--out", str(run), *["--data-dir", str(self.data_dir)] * bool(self.data_dir)]
         clock = run.with_name(f"{run.name}.seconds")
         earlier = read_json(clock) if clock.exists() and run.exists() else 0.0
         run_command([*command, *places], lambda seconds: write_text(clock, str(earlier + seconds)))
         trained = Run.open(run)
-        record = {
-            "command": shlex.join(["figlang", *command]),
-            "training_seconds": round(read_json(clock)),
-            "hardware": _hardware(trained),
-            "package_version": trained.record.package_version,
-            "recipe": trained.settings.recipe,
-        }
-        write_text(folder / _RECORD, json.dumps(record, indent=2) + "\n")
-        self._predict(run, row.task, folder / _PREDICTIONS)
-
-    def measured(self, row: TableRow) -> Measured | None:
-        files = []
-        for file in sorted((self.results / row.name).rglob(_PREDICTIONS)):
-            if _is_current(file.parent, row):
-                files.append(file)
-            else:
-                log.warning("Leaving out %s, which is from another recipe.", file)
-        if not files:
-            return None
-        examples = self.test_rows(row.task)
-        return Measured(
-            gold=TASKS[row.task].target.encode(examples),
-            decided=[_decisions(file, row, examples) for file in files],
-            records=[read_json(file.with_name(_RECORD)) for file in files],
+        return RowRecord(
+            command=shlex.join(["figlang", *command]),
+            training_seconds=round(read_json(clock)),
+            hardware=_hardware(trained),
+            package_version=trained.record.package_version,
+            recipe=trained.settings.recipe,
         )
 
-    def test_rows(self, task: str) -> list[Example]:
-        return [row for row in TASKS[task].read("test", self.data_dir) if row.label is not None]
+    def _test_rows(self, task: str) -> list[Example]:
+        if task not in self._test_sets:
+            rows = TASKS[task].read("test", self.data_dir)
+            self._test_sets[task] = [row for row in rows if row.label is not None]
+        return self._test_sets[task]
 
     def _flags(self, row: TableRow, seed: int) -> list[str]:
         recipe = row.recipe
@@ -113,7 +126,7 @@ class Grid:
     def _predict(self, run: Path, task: str, output: Path) -> None:
         rows = (
             {"id": row.id, "response": row.response, "context": row.context}
-            for row in self.test_rows(task)
+            for row in self._test_rows(task)
         )
         with tempfile.TemporaryDirectory() as folder:
             posts = Path(folder, "posts.jsonl")
@@ -121,9 +134,24 @@ class Grid:
             run_command(["predict", str(run), str(posts), "--output", str(output)])
 
 
-def _is_current(folder: Path, row: TableRow) -> bool:
-    stored = read_json(folder / _RECORD).get("recipe", {})
-    return choose_recipe(stored, TASKS[row.task], {}) == row.chosen_recipe()
+def _write_record(folder: Path, record: RowRecord) -> None:
+    write_text(folder / _RECORD, json.dumps(record.model_dump(), indent=2) + "\n")
+
+
+def _read_record(folder: Path) -> RowRecord:
+    try:
+        return RowRecord.model_validate_json((folder / _RECORD).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(
+            f"{folder / _RECORD} is missing or damaged. Delete its folder to run the row again."
+        ) from error
+
+
+def _require_current(stored: Fields, row: TableRow, folder: Path) -> None:
+    with suppress(InputError):
+        if choose_recipe(stored, TASKS[row.task], {}) == row.chosen_recipe():
+            return
+    raise InputError(f"{folder} is from another recipe. Move or delete it to run the row again.")
 
 
 def _decisions(file: Path, row: TableRow, examples: Sequence[Example]) -> np.ndarray:
