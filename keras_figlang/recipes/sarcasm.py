@@ -26,7 +26,7 @@ def default(task: Task, encoder: str | None) -> Fields:
 
 
 def best(task: Task, encoder: str | None) -> Fields:
-    """Ours, for a few hours of a laptop; docs/results.md has the evidence."""
+    """Ours, at about four times the cost; docs/results.md has the evidence."""
     members = [large(task, encoder), linear(task, encoder)]
     return {"kind": "average", "weights": "held-out", "members": members}
 
