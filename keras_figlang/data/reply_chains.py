@@ -18,9 +18,8 @@ MAX_ANCESTORS = 32
 _ID = re.compile(r"(?P<kind>t\d_)?(?P<bare>.*?)(?:(?<=\d)[.,]0)?", re.DOTALL)
 _FIND_PARENT = """
 SELECT min(rowid), parent, text FROM posts
-WHERE id = ?1 AND (kind = ?2 OR ?2 IS NULL OR kind IS NULL AND NOT (
-    -- A Reddit comment can have a submission's id, but a submission replies to no other post.
-    ?2 = 't3_' AND parent IS NOT 't3_' || id AND ifnull(parent, '') GLOB 't[13]_*'))
+WHERE id = ?1 AND (?2 IS NULL OR kind = ?2
+    OR kind IS NULL AND NOT EXISTS (SELECT 1 FROM posts WHERE id = ?1 AND kind = ?2))
 GROUP BY text LIMIT 2
 """
 
@@ -53,8 +52,12 @@ class ReplyChains:
 
 def _stored(post: Post) -> tuple[str | None, ...]:
     rest = json.dumps([post.where, post.example.id, post.label, post.fault], default=str)
-    own_id = _split(str(post.example.id)) if post.has_own_id else (None, None)
-    return *own_id, post.parent_id, post.example.response, rest
+    bare, kind = _split(str(post.example.id)) if post.has_own_id else (None, None)
+    parent, parents_kind = _split(post.parent_id or "")
+    # A Reddit comment can have a submission's id, but only a comment replies to another post.
+    if kind is None and parents_kind in ("t1_", "t3_") and parent != bare:
+        kind = "t1_"
+    return bare, kind, post.parent_id, post.example.response, rest
 
 
 def _split(identifier: str) -> tuple[str, str | None]:

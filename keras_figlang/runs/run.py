@@ -109,7 +109,9 @@ class Run:
     def digest(self) -> str:
         """Differs between finished runs that predict differently, wherever they lie."""
         manifests = [stage.manifest() for stage in self.model.finished_stages()]
-        content = [self.settings.model_dump_json(), manifests, repr(self.calibration())]
+        # Other weights show in the manifests' losses, and students store their teacher's digest.
+        settings = self.settings.model_dump_json(exclude={"encoder_weights"})
+        content = [settings, manifests, repr(self.calibration())]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
     def owns(self, path: Path) -> bool:

@@ -60,7 +60,7 @@ class Grid:
         """Train and predict, or go on with that, unless the row has this seed already."""
         folder = self.results / row.name / (f"seed-{seed}" if seed else "")
         if (folder / _PREDICTIONS).exists():
-            self._read(folder, row)
+            _read(folder, row, self._test_rows(row.task))
             log.info("Row %s, seed %d: kept from %s.", row.name, seed, folder)
             return
         log.info("Row %s, seed %d", row.name, seed)
@@ -77,19 +77,16 @@ class Grid:
         seeds = [each for each in first.glob("seed-*") if re.fullmatch(r"seed-\d+", each.name)]
         for folder in [first, *sorted(seeds)]:
             if (folder / _PREDICTIONS).exists():
+                # Without the test set, stop: the table would lose rows that are sound.
+                examples = self._test_rows(row.task)
                 try:
-                    found.append(self._read(folder, row))
+                    found.append(_read(folder, row, examples))
                 except InputError as error:
                     log.warning("Leaving %s out of the table. %s", folder, error)
         if not found:
             return None
         decided, records = zip(*found, strict=True)
-        return Measured(TASKS[row.task].target.encode(self._test_rows(row.task)), decided, records)
-
-    def _read(self, folder: Path, row: TableRow) -> tuple[np.ndarray, RowRecord]:
-        record = _read_record(folder)
-        _require_current(record.recipe, row, folder)
-        return _decisions(folder / _PREDICTIONS, row, self._test_rows(row.task)), record
+        return Measured(TASKS[row.task].target.encode(examples), decided, records)
 
     def _train(self, row: TableRow, seed: int, run: Path) -> RowRecord:
         command = ["train", *self._flags(row, seed)]
@@ -132,6 +129,12 @@ class Grid:
             posts = Path(folder, "posts.jsonl")
             write_text(posts, "".join(f"{json.dumps(row)}\n" for row in rows))
             run_command(["predict", str(run), str(posts), "--output", str(output)])
+
+
+def _read(folder: Path, row: TableRow, examples: Sequence[Example]) -> tuple[np.ndarray, RowRecord]:
+    record = _read_record(folder)
+    _require_current(record.recipe, row, folder)
+    return _decisions(folder / _PREDICTIONS, row, examples), record
 
 
 def _write_record(folder: Path, record: RowRecord) -> None:

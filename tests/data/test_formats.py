@@ -230,8 +230,9 @@ def test_context_is_rebuilt_from_parents_in_any_order(file, parent, caplog):
 
 @pytest.mark.parametrize(("more", "context"), [("", ()), ("a,,title,", ("title",))])
 def test_a_comment_is_not_taken_for_the_submission_with_its_id(file, more, context):
-    rows = ["id,parent_id,body,label", "b,t3_a,reply,1", "a,t3_z,elsewhere,0", more]
-    assert read(file("\n".join(rows)))[0][0].context == context
+    rows = ["id,parent_id,body,label", "b,t3_a,reply,1", "a,t3_z,elsewhere,0", "c,t1_a,x,1", more]
+    found = [row.context for row, _ in read(file("\n".join(rows)))]
+    assert (found[0], found[2]) == (context, ("elsewhere",))
 
 
 def test_a_parent_column_of_texts_is_context(file):

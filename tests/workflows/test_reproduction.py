@@ -94,6 +94,12 @@ def test_a_damaged_row_is_named_and_left_out(figlang, haha, stored, file, conten
     assert (stored / file).read_text() == content
 
 
+def test_without_the_test_set_the_table_is_left_as_it_is(figlang, haha, stored):
+    table = figlang("reproduce", "--data-dir", haha).stdout
+    assert figlang("reproduce", "--data-dir", ".").returncode == 2
+    assert (stored.parent / "table.md").read_text() == table
+
+
 def test_a_grid_that_is_stopped_writes_the_rows_so_far(figlang, haha, stored, monkeypatch):
     monkeypatch.setattr(Grid, "_train", Mock(side_effect=KeyboardInterrupt))
     assert figlang("reproduce", "reddit-linear", "--data-dir", haha).returncode == 130
