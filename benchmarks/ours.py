@@ -7,22 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.workload import BATCH_SIZE, MAX_LENGTH, TARGET, TURNS, Workload, serve
-from keras_figlang.neural.startup import start_tensorflow
+from keras_figlang.neural.runtime.startup import start_tensorflow
 
 # As the command does, before anything imports TensorFlow.
 start_tensorflow()
 
 from keras_figlang.cli.main import main
-from keras_figlang.neural.curriculum import LabelledRows
-from keras_figlang.neural.devices import open_devices
-from keras_figlang.neural.feed import Feed
-from keras_figlang.neural.network import Network
-from keras_figlang.neural.panels import Panel
-from keras_figlang.neural.planning import layer_operations, matrix_product_rate
-from keras_figlang.neural.preprocessing import Preprocessor
-from keras_figlang.neural.pretrained import Pretrained
-from keras_figlang.neural.recipe import FineTune
-from keras_figlang.neural.steps import Steps
+from keras_figlang.neural.inference.ensembles import Panel
+from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.runtime.devices import open_devices
+from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.planning import layer_operations, matrix_product_rate
+from keras_figlang.neural.training.steps import Steps
+from keras_figlang.neural.training.training_set import LabelledRows
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 

@@ -15,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural.startup import start_tensorflow
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.runtime.startup import start_tensorflow
 
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
@@ -48,8 +48,8 @@ def watch_tokenizer(counts: list[int]) -> None:
     start_tensorflow()
     import tensorflow as tf
 
-    from keras_figlang.neural.pretrained import Pretrained
-    from keras_figlang.neural.tokenizers import build_tokenizer
+    from keras_figlang.neural.pretrained.checkpoint import Pretrained
+    from keras_figlang.neural.text.tokenizers import build_tokenizer
 
     tokenizer = build_tokenizer(Pretrained("FacebookAI/roberta-base").vocabulary)
     tokenize = tf.function(tokenizer, [tf.TensorSpec([None], tf.string)], autograph=False)

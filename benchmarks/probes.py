@@ -14,10 +14,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.splits import folds
-from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural.recipe import FineTune
-from keras_figlang.neural.settings import RESPONSE
-from keras_figlang.neural.startup import start_tensorflow
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.settings import RESPONSE
 from keras_figlang.runs.execution import Execution
 
 PLATFORMS = ("reddit", "twitter")
@@ -37,11 +37,11 @@ PENALTY, FOLDS = 3000, 5
 def pooled_states(rows: Sequence[Example]) -> dict[tuple[str, str], np.ndarray]:
     """Standardised features [rows, width], by pooling and reading."""
     start_tensorflow()
-    from keras_figlang.neural.devices import open_devices
-    from keras_figlang.neural.network import Network
-    from keras_figlang.neural.preprocessing import Preprocessor
-    from keras_figlang.neural.pretrained import Pretrained
-    from keras_figlang.neural.trunk_states import TrunkStates
+    from keras_figlang.neural.models.network import Network
+    from keras_figlang.neural.models.trunk_states import TrunkStates
+    from keras_figlang.neural.pretrained.checkpoint import Pretrained
+    from keras_figlang.neural.runtime.devices import open_devices
+    from keras_figlang.neural.text.preprocessing import Preprocessor
 
     recipe = FineTune(keep_depth=0.83, train_layers=0)
     pretrained = Pretrained(recipe.encoder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.compare import measure
 from benchmarks.workload import Workload
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 

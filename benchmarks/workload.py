@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.splits import stratified_sample, validation_rows
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 
 TARGET = TASKS["reddit"].target
 MAX_LENGTH = 128

@@ -7,11 +7,11 @@ import numpy as np
 
 from keras_figlang.api.inputs import DataFrame, Row, examples_of
 from keras_figlang.data.targets import Classes
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.recipe import FineTune
-from keras_figlang.neural.settings import Architecture
-from keras_figlang.neural.startup import start_tensorflow
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.settings import Architecture
 from keras_figlang.recipes.loading import choose_recipe
 
 
@@ -35,7 +35,7 @@ def build(arch: Architecture = "single", *, outputs: int = 2, **settings: Any) -
     recipe.check(task)
     assert isinstance(recipe, FineTune)
     start_tensorflow()
-    from keras_figlang.neural.classifier import Classifier
+    from keras_figlang.neural.models.classifier import Classifier
 
     classifier = Classifier(recipe, target)
     return Built(classifier.model, lambda rows: classifier.inputs(examples_of(rows)))

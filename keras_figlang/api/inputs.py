@@ -8,10 +8,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from keras_figlang.data.columns import ColumnChoice
-from keras_figlang.data.conversations import open_posts, sound
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.sources import DataFile, Rows, Source
+from keras_figlang.data.reading.columns import ColumnChoice
+from keras_figlang.data.reading.conversations import open_posts, sound
 from keras_figlang.errors import InputError
 
 StrPath = str | os.PathLike[str]

@@ -14,10 +14,9 @@ from keras_figlang.api.inputs import (
     rows_of,
     source_of,
 )
-from keras_figlang.data.columns import Columns
-from keras_figlang.data.conversations import open_posts
+from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
-from keras_figlang.recipes.exporting import export
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.explanation import Explanation, explain
 from keras_figlang.reports.html_report import html_report
@@ -25,6 +24,7 @@ from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.evaluation import gold_rows
+from keras_figlang.workflows.exporting import export
 from keras_figlang.workflows.outputs import check_output_file, write_output
 from keras_figlang.workflows.run_data import column_choice
 

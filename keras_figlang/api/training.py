@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 from keras_figlang.api.inputs import Data, StrPath, source_of
 from keras_figlang.api.model import Model
-from keras_figlang.data.columns import Columns
-from keras_figlang.data.labels import Kind
+from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.reading.labels import Kind
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 from keras_figlang.workflows.training import Request, Training

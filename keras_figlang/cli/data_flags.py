@@ -4,8 +4,8 @@ import argparse
 from typing import Any
 
 from keras_figlang.cli.arguments import path
-from keras_figlang.data.columns import NO_COLUMN, Columns
 from keras_figlang.data.files.sources import FORMATS, DataFile, Rows
+from keras_figlang.data.reading.columns import NO_COLUMN, Columns
 from keras_figlang.errors import InputError
 
 _COLUMNS = {

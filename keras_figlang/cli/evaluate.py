@@ -10,8 +10,8 @@ import numpy as np
 
 from keras_figlang.cli import data_flags
 from keras_figlang.cli.arguments import add_data_dir, add_prevalence, path
-from keras_figlang.data.answers import rows_by_id
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.answers import rows_by_id
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.evaluation import Evaluation

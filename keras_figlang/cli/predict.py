@@ -6,9 +6,9 @@ from contextlib import nullcontext
 
 from keras_figlang.cli import data_flags
 from keras_figlang.cli.arguments import add_prevalence, path
-from keras_figlang.data.columns import ColumnChoice
-from keras_figlang.data.conversations import open_posts
 from keras_figlang.data.files.sources import DataFile, Source
+from keras_figlang.data.reading.columns import ColumnChoice
+from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.prevalence import parse_prevalence

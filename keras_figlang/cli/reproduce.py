@@ -7,13 +7,13 @@ from pathlib import Path
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
 from keras_figlang.cli.train_flags import add_execution_flags, execution_flags
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
-from keras_figlang.recipes.table_rows import TABLE_ROWS
-from keras_figlang.reports.comparison import as_csv, as_markdown, compare
+from keras_figlang.reproduce.comparison import as_csv, as_markdown, compare
+from keras_figlang.reproduce.reproduction import Grid, find_rows
+from keras_figlang.reproduce.table_rows import TABLE_ROWS
 from keras_figlang.runs.atomic import write_text
 from keras_figlang.runs.claims import DEFAULT_PARENT
-from keras_figlang.workflows.reproduction import Grid, find_rows
 
 log = logging.getLogger(__name__)
 

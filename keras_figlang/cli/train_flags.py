@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
 from keras_figlang.cli.data_flags import add_file_flags
-from keras_figlang.data.labels import Kind
-from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural.settings import Architecture
+from keras_figlang.data.reading.labels import Kind
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.specs.settings import Architecture
 from keras_figlang.recipes.named import NAMES
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from keras_figlang.data.targets import Score, has_two_classes
-from keras_figlang.data.task import SarcasmTask, Task
+from keras_figlang.data.tasks.task import SarcasmTask, Task
 from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.runs.interfaces import Fields
 from keras_figlang.runs.run import Run

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from keras_figlang.data.targets import Target
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.stored import StoredNetwork
+from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor

@@ -1,6 +1,6 @@
 """The named recipes for the humour tasks."""
 
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.runs.interfaces import Fields
 
 _TWEETS: Fields = {"turns": 0, "cleaning": "none"}

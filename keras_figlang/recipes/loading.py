@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from keras_figlang.classical.linear import Linear, LinearModel
 from keras_figlang.classical.trees import LightGBM, XGBoost
 from keras_figlang.data.files.text import read_text
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.adaptation import Adapt
-from keras_figlang.neural.convolution import Convolution
-from keras_figlang.neural.graph_members import GraphMember, LinearInGraph
-from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.recipes.adapt import Adapt
+from keras_figlang.neural.recipes.convolution import Convolution
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.recipes.graph_members import GraphMember, LinearInGraph
 from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.folding import with_folds
 from keras_figlang.recipes.named import NAMES, NamedRecipes

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from keras_figlang.data.own_task import OwnTask
-from keras_figlang.data.task import HumourTask, Task
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import HumourTask, Task
 from keras_figlang.errors import InputError
 from keras_figlang.recipes import humour, own_data, sarcasm
 from keras_figlang.recipes.fast import fast

@@ -1,7 +1,7 @@
 """The named recipes for a user's own rows."""
 
-from keras_figlang.data.own_task import OwnTask
 from keras_figlang.data.targets import Score
+from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.recipes import sarcasm
 from keras_figlang.runs.interfaces import Fields
 

@@ -1,7 +1,7 @@
 """The named recipes for the sarcasm tasks."""
 
-from keras_figlang.data.task import Task
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.runs.interfaces import Fields
 
 _PAPER_LENGTHS = {"reddit": 80, "twitter": 126}

@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.metrics import Scores
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 
 
 @dataclass(frozen=True)

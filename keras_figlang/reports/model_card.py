@@ -4,9 +4,9 @@ import json
 import re
 
 from keras_figlang.data.metrics import NAMES, Scores, format_metric, headline_metrics
-from keras_figlang.data.own_task import OwnTask
 from keras_figlang.data.targets import Score
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.reports.wording import describe_columns, describe_labels, printable
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.run import Run

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from keras_figlang.data.own_task import OwnTask
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.reports.wording import describe_columns, describe_labels
 from keras_figlang.runs.interfaces import PlannedStage, TrainingData
 

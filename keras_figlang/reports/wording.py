@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from keras_figlang.data.columns import Columns
 from keras_figlang.data.examples import Example
+from keras_figlang.data.reading.columns import Columns
 from keras_figlang.data.targets import Classes, Score, Target, has_two_classes
 
 _SHOWN_LABELS = 30

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, SerializeAsAny
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.runs.arrays import remembered
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.predictor import Predictor

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from keras_figlang.data.columns import Columns
 from keras_figlang.data.files.sources import DataFile
+from keras_figlang.data.reading.columns import Columns
 from keras_figlang.data.targets import Score, Target
 from keras_figlang.errors import InputError
 from keras_figlang.runs.calibration import Calibration

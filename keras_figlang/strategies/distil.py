@@ -10,7 +10,7 @@ from pydantic import model_validator
 from keras_figlang.data.examples import Example
 from keras_figlang.data.splits import apart_from, earlier_turns
 from keras_figlang.data.targets import Target
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor

@@ -10,7 +10,7 @@ from pydantic import Field
 from keras_figlang.data.metrics import measure
 from keras_figlang.data.splits import apart_from, folds
 from keras_figlang.data.targets import Target
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.arrays import open_arrays, remembered, write_arrays
 from keras_figlang.runs.execution import Execution

@@ -11,7 +11,7 @@ from pydantic import Field
 from keras_figlang.data.examples import Example
 from keras_figlang.data.splits import apart_from
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData

@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_figlang.data.metrics import measure
 from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
-from keras_figlang.data.task import Task
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData, held_out_gold

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from keras_figlang.data.columns import Columns
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.metrics import score
-from keras_figlang.data.own_task import OwnTask
-from keras_figlang.data.task import Task
-from keras_figlang.data.tasks import find_task
+from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.tasks.built_in import find_task
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import recipe_of
 from keras_figlang.reports.evaluation import Evaluation

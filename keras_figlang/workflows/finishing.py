@@ -4,10 +4,9 @@ import logging
 
 from keras_figlang.data.metrics import score
 from keras_figlang.data.targets import Score
-from keras_figlang.data.task import Task
-from keras_figlang.neural.base_recipe import NeuralRecipe
-from keras_figlang.neural.stored import StoredNetwork, discard_unused_bases
-from keras_figlang.recipes.exporting import TREES_STAY_BEHIND, export, has_trees
+from keras_figlang.data.tasks.task import Task
+from keras_figlang.neural.recipes.base import NeuralRecipe
+from keras_figlang.neural.recipes.stored import StoredNetwork, discard_unused_bases
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.model_card import model_card
 from keras_figlang.runs.atomic import write_text
@@ -16,6 +15,7 @@ from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Recipe, TrainingData, held_out_gold
 from keras_figlang.runs.run import Run
 from keras_figlang.strategies.threshold import Threshold
+from keras_figlang.workflows.exporting import TREES_STAY_BEHIND, export, has_trees
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_figlang.data.conversations import Posts
-from keras_figlang.data.posts import Post
+from keras_figlang.data.reading.conversations import Posts
+from keras_figlang.data.reading.posts import Post
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.progress import progress_bar, without_bars
 from keras_figlang.workflows.journal import Result, open_journal

@@ -1,12 +1,12 @@
 """Reading data as a finished run expects it."""
 
-from keras_figlang.data.columns import ColumnChoice, Columns
 from keras_figlang.data.files.sources import Source
-from keras_figlang.data.haha import SpeltOutTargets
-from keras_figlang.data.own_task import OwnTask
+from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.targets import LabelSet
-from keras_figlang.data.task import HumourTask, Task
-from keras_figlang.data.tasks import find_task
+from keras_figlang.data.tasks.built_in import find_task
+from keras_figlang.data.tasks.haha import SpeltOutTargets
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import HumourTask, Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.run import Run
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from keras_figlang.data.columns import ColumnChoice, Columns
-from keras_figlang.data.conversations import open_posts, sound
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
-from keras_figlang.data.labels import Kind
-from keras_figlang.data.own_task import OwnTask
-from keras_figlang.data.task import Task
-from keras_figlang.data.tasks import find_task
+from keras_figlang.data.reading.columns import ColumnChoice, Columns
+from keras_figlang.data.reading.conversations import open_posts, sound
+from keras_figlang.data.reading.labels import Kind
+from keras_figlang.data.tasks.built_in import find_task
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.cluster import connected
-from keras_figlang.neural.model_files import local_weights_digest
+from keras_figlang.neural.pretrained.model_files import local_weights_digest
+from keras_figlang.neural.runtime.cluster import connected
 from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.reports.plan_text import format_plan
 from keras_figlang.runs.claims import Claim

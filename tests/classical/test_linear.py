@@ -4,7 +4,7 @@ import numpy as np
 
 from keras_figlang.classical.linear import Linear
 from keras_figlang.data.examples import Example
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.runs.run import Run
 from tests.support.files import write_jsonl
 

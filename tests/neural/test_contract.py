@@ -7,23 +7,23 @@ import pytest
 import tensorflow as tf
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural import fitting
-from keras_figlang.neural.architectures import ARCHITECTURES
-from keras_figlang.neural.batches import model_inputs
-from keras_figlang.neural.devices import Devices, computing_in
-from keras_figlang.neural.feed import Feed
-from keras_figlang.neural.network import Network
-from keras_figlang.neural.objectives import Objective
-from keras_figlang.neural.preprocessing import Preprocessor
-from keras_figlang.neural.pretrained import Pretrained
-from keras_figlang.neural.steps import Steps
-from keras_figlang.neural.trunk_states import TrunkStates
-from keras_figlang.recipes.exporting import export
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.models.architectures import ARCHITECTURES
+from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.models.trunk_states import TrunkStates
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.runtime.devices import Devices, computing_in
+from keras_figlang.neural.text.batches import model_inputs
+from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.training import fitting
+from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.objectives import Objective
+from keras_figlang.neural.training.steps import Steps
 from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
+from keras_figlang.workflows.exporting import export
 from tests.support.saved_models import serve
 
 DEMO = TASKS["demo"]

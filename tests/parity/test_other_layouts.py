@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
-from keras_figlang.neural.classifier import Classifier
-from keras_figlang.neural.pretrained import Pretrained
-from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.models.classifier import Classifier
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.fine_tune import FineTune
 from tests.support.files import weights_of
 from tests.support.other_encoders import write_hub_encoder, write_old_repository
 

@@ -5,13 +5,13 @@ import pytest
 
 from keras_figlang.data.cleaning import RULES, cleaner
 from keras_figlang.data.examples import Example
-from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural.batches import model_inputs
-from keras_figlang.neural.masked_words import MaskedNetwork, MaskedRows
-from keras_figlang.neural.network import Network
-from keras_figlang.neural.preprocessing import Preprocessor
-from keras_figlang.neural.pretrained import Pretrained
-from keras_figlang.neural.recipe import FineTune
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.models.masked_lm import MaskedNetwork, MaskedRows
+from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.text.batches import model_inputs
+from keras_figlang.neural.text.preprocessing import Preprocessor
 
 pytestmark = pytest.mark.parity
 ENCODERS = [

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
-from keras_figlang.neural.pretrained import Pretrained
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.recipes.loading import choose_recipe
 
 

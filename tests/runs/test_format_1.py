@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.recipes.loading import choose_recipe
 from tests.support.files import write_jsonl
 

@@ -7,8 +7,8 @@ import pytest
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, LabelSet
-from keras_figlang.neural.adaptation import Adapt
-from keras_figlang.neural.recipe import FineTune
+from keras_figlang.neural.recipes.adapt import Adapt
+from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.recipes import loading
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData

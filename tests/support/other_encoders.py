@@ -5,12 +5,12 @@ import json
 import tensorflow as tf
 from safetensors.numpy import load_file
 
-from keras_figlang.data.tasks import TASKS
-from keras_figlang.neural.encoder import build_top
-from keras_figlang.neural.model_files import ModelFiles
-from keras_figlang.neural.pretrained import Pretrained
-from keras_figlang.neural.recipe import FineTune
-from keras_figlang.neural.settings import CONTEXT
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.encoders.encoder import build_top
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.model_files import ModelFiles
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.specs.settings import CONTEXT
 
 
 def write_old_repository(folder, name, *, swapped=()):

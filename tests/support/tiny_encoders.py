@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from keras_figlang.data.tasks import TASKS
+from keras_figlang.data.tasks.built_in import TASKS
 
 FAMILIES = ("bert", "roberta", "xlm-roberta")
 LAYERS, WIDTH, POSITIONS = 3, 16, 130

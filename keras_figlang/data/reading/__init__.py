@@ -1,0 +1,1 @@
+"""From a table's records to posts, their context and their labels."""

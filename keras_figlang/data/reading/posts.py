@@ -1,0 +1,116 @@
+"""One record as a post: its id, text and context, and its label as typed."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.files.records import MAX_ROW_CHARACTERS, Record, is_blank, too_large
+from keras_figlang.data.reading.columns import Columns
+from keras_figlang.errors import InputError
+
+MAX_TURNS = 1000
+_WRITTEN_LIST = re.compile(r"""\[\s*(["'\d].*)?\]|\(["'].*,.*\)""", re.DOTALL)
+_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.]+)\s*,?""")
+
+
+class Post(NamedTuple):
+    where: str
+    # Without a label, since only a target can read one.
+    example: Example
+    label: Any = None
+    parent_id: str | None = None
+    # Why the row cannot be used, if a value is of the wrong kind.
+    fault: str | None = None
+    has_own_id: bool = False
+
+
+class _WrongKindError(Exception):
+    pass
+
+
+def to_post(record: Record, columns: Columns, position: int) -> Post:
+    """A row without an id takes its `position`."""
+
+    def cell(name: str | None) -> Any:
+        return record.cells.get(name) if name else None
+
+    identifier: str | int = position
+    try:
+        if not is_blank(cell(columns.id)):
+            identifier = _id(cell(columns.id), columns.id)
+        parent = None if is_blank(cell(columns.parent)) else _id(cell(columns.parent), "parent")
+        text = _text(cell(columns.text), f'"{columns.text}" must be a text')
+        turns = _turns(cell(columns.context), columns.context)
+    except _WrongKindError as error:
+        return Post(record.where, Example(identifier, ""), fault=str(error))
+    if len(turns) > MAX_TURNS:
+        raise InputError(f"{record.where}: a row may have at most {MAX_TURNS:,} context turns.")
+    if len(text) + sum(map(len, turns)) > MAX_ROW_CHARACTERS:
+        raise too_large(record.where)
+    label = None if is_blank(cell(columns.label)) else cell(columns.label)
+    parent_id = None if parent is None else str(parent)
+    return Post(
+        record.where,
+        Example(identifier, text, turns),
+        label,
+        parent_id,
+        None,
+        not is_blank(cell(columns.id)),
+    )
+
+
+def encodable(text: str) -> str:
+    """Drop lone surrogates, which are left where a tool cut an emoji in half."""
+    return text.encode("utf-8", "ignore").decode()
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """A list, or one that JSON, Python or NumPy wrote into a cell."""
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
+        for parse in (json.loads, _python_list):
+            with (
+                suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                return list(parse(value))
+    return None
+
+
+def _python_list(text: str) -> Any:
+    # NumPy puts no commas between items.
+    return ast.literal_eval(_ITEM.sub(r"\1,", text.strip()))
+
+
+def _id(value: Any, name: str | None) -> str | int:
+    if type(value) is int:
+        return value
+    # A column of whole numbers with gaps becomes floats in many tools.
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return _text(value, f'"{name}" must be a text or a number').strip()
+
+
+def _text(value: Any, otherwise: str) -> str:
+    if isinstance(value, str):
+        return encodable(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list | tuple | dict):
+        raise _WrongKindError(otherwise)
+    return "" if is_blank(value) else str(value)
+
+
+def _turns(value: Any, name: str | None) -> tuple[str, ...]:
+    listed = as_list(value)
+    # "[2019]" is a text.
+    if isinstance(value, str) and any(not isinstance(turn, str | None) for turn in listed or ()):
+        listed = None
+    otherwise = f'"{name}" must be a text or a list of texts, oldest first'
+    turns = (_text(turn, otherwise) for turn in ([value] if listed is None else listed))
+    return tuple(filter(None, turns))

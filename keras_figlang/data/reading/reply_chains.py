@@ -1,0 +1,83 @@
+"""Rebuilding each post's context from the ids of parents, which may come anywhere in a file."""
+
+import json
+import logging
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.reading.posts import Post
+from keras_figlang.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MAX_ANCESTORS = 32
+# Reddit puts a kind before an id ("t1_"), and tools put ".0" after a number.
+_ID = re.compile(r"(?P<kind>t\d_)?(?P<bare>.*?)(?:(?<=\d)[.,]0)?", re.DOTALL)
+_FIND_PARENT = """
+SELECT min(rowid), parent, text FROM posts
+WHERE id = ?1 AND (?2 IS NULL OR kind = ?2
+    OR kind IS NULL AND NOT EXISTS (SELECT 1 FROM posts WHERE id = ?1 AND kind = ?2))
+GROUP BY text LIMIT 2
+"""
+
+
+class ReplyChains:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.share_read: float | None = None
+
+    def with_context(self, posts: Iterable[Post]) -> Iterator[Post]:
+        """The posts, in order. They wait in a temporary database, so memory stays flat."""
+        with closing(sqlite3.connect("")) as database:
+            database.execute("CREATE TABLE posts (id, kind, parent, text, rest)")
+            insert = "INSERT INTO posts VALUES (?, ?, ?, ?, ?)"
+            total = database.executemany(insert, map(_stored, posts)).rowcount
+            database.execute("CREATE INDEX by_id ON posts (id)")
+            orphans = 0
+            for number, parent, text, rest in database.execute(
+                "SELECT rowid, parent, text, rest FROM posts ORDER BY rowid"
+            ):
+                where, identifier, label, fault = json.loads(rest)
+                ancestors = _ancestors(database, number, parent, where)
+                orphans += parent is not None and not ancestors
+                self.share_read = number / total
+                context = tuple(filter(None, reversed(ancestors)))
+                yield Post(where, Example(identifier, text, context), label, None, fault)
+        if orphans:
+            log.warning("%d rows reply to a post that is not in %s.", orphans, self._name)
+
+
+def _stored(post: Post) -> tuple[str | None, ...]:
+    rest = json.dumps([post.where, post.example.id, post.label, post.fault], default=str)
+    bare, kind = _split(str(post.example.id)) if post.has_own_id else (None, None)
+    parent, parents_kind = _split(post.parent_id or "")
+    # A Reddit comment can have a submission's id, but only a comment replies to another post.
+    if kind is None and parents_kind in ("t1_", "t3_") and parent != bare:
+        kind = "t1_"
+    return bare, kind, post.parent_id, post.example.response, rest
+
+
+def _split(identifier: str) -> tuple[str, str | None]:
+    return _ID.fullmatch(identifier).group("bare", "kind")  # type: ignore[union-attr, return-value]
+
+
+def _ancestors(database: sqlite3.Connection, row: int, parent: str | None, where: str) -> list[str]:
+    """Their texts, newest first. A chain that loops ends where it would repeat."""
+    texts: list[str] = []
+    seen = {row}
+    while parent is not None and len(texts) < MAX_ANCESTORS:
+        found = database.execute(_FIND_PARENT, _split(parent)).fetchall()
+        if len(found) > 1:
+            raise InputError(
+                f"{where}: different posts have the id {parent!r}, so its thread is unknown. "
+                "A spreadsheet may have rounded long ids."
+            )
+        if not found or found[0][0] in seen:
+            break
+        row, parent, text = found[0]
+        seen.add(row)
+        texts.append(text)
+    return texts

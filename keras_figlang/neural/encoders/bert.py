@@ -1,0 +1,148 @@
+"""The layers that BERT, RoBERTa and XLM-R have in common.
+
+They are separate layers, not one backbone, so that an encoder can be cut at any depth. Their
+weights start at zero, since pretrained or saved ones always replace them.
+"""
+
+from typing import Any, Literal
+
+import keras
+import tensorflow as tf
+from keras import layers, ops
+
+from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig
+
+Tensor = Any
+Places = Literal["all", "tokens", "response", "cls"]
+
+
+def is_second_text(roles: Tensor) -> Tensor:
+    return ops.logical_and(ops.equal(roles, RESPONSE), ops.equal(roles[:, :1], CONTEXT))
+
+
+class Embeddings(layers.Layer):
+    """Ids and roles [rows, tokens] to states [rows, tokens, width]."""
+
+    def __init__(self, config: EncoderConfig, **options: Any) -> None:
+        super().__init__(**options)
+        self._config = config
+
+        def table(name: str, size: int) -> layers.Embedding:
+            return layers.Embedding(size, config.width, embeddings_initializer="zeros", name=name)
+
+        self.tokens = table("tokens", config.vocabulary_size)
+        self.positions = table("positions", config.max_length)
+        self.types = table("types", config.token_types)
+        self.norm = layers.LayerNormalization(epsilon=config.norm_epsilon, name="norm")
+        self.dropout = layers.Dropout(config.dropout)
+
+    def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
+        for table in (self.tokens, self.positions, self.types):
+            table.build(ids_shape)
+        self.norm.build((None, None, self._config.width))
+
+    def compute_output_spec(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        return keras.KerasTensor((*ids.shape, self._config.width), self.compute_dtype)
+
+    def call(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        # BERT marks the second text of a pair; RoBERTa has one type only.
+        types = ops.minimum(ops.cast(is_second_text(roles), "int32"), self._config.token_types - 1)
+        positions = ops.arange(ops.shape(ids)[1], dtype="int32")
+        states = self.tokens(ids) + self.positions(positions) + self.types(types)
+        return self.dropout(self.norm(states), training=training)
+
+
+class Projection(layers.Dense):
+    def call(self, inputs: Tensor) -> Tensor:
+        if self.compute_dtype == "float32" or self.bias is None:
+            return super().call(inputs)
+        # Not Dense's BiasAdd: a CPU sums its gradient in bfloat16, which stalls at 256 rows.
+        return tf.matmul(inputs, self.kernel) + self.bias
+
+
+class Block(layers.Layer):
+    """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states.
+
+    Three quarters of its work follows attention, and is done only at the `wanted` places; the
+    others come out as zeros. Only "all" has static shapes.
+    """
+
+    def __init__(self, config: EncoderConfig, wanted: Places = "all", **options: Any) -> None:
+        super().__init__(**options)
+        self._config, self._wanted = config, wanted
+
+        def dense(name: str, units: int = config.width, **options: Any) -> layers.Dense:
+            return Projection(units, kernel_initializer="zeros", name=name, **options)
+
+        self.query = dense("query")
+        # A key bias adds the same amount to all of a query's scores, which softmax ignores.
+        self.key = dense("key", use_bias=False)
+        self.value = dense("value")
+        self.attention_output = dense("attention_output")
+        self.attention_norm = layers.LayerNormalization(
+            epsilon=config.norm_epsilon, name="attention_norm"
+        )
+        self.expand = dense("expand", config.feedforward_width)
+        self.contract = dense("contract")
+        self.output_norm = layers.LayerNormalization(
+            epsilon=config.norm_epsilon, name="output_norm"
+        )
+        self.attention_dropout = layers.Dropout(config.attention_dropout)
+        self.dropout = layers.Dropout(config.dropout)
+
+    def build(self, states_shape: tuple, roles_shape: tuple) -> None:
+        for layer in (
+            self.query,
+            self.key,
+            self.value,
+            self.attention_output,
+            self.attention_norm,
+            self.expand,
+            self.output_norm,
+        ):
+            layer.build((None, self._config.width))
+        self.contract.build((None, self._config.feedforward_width))
+
+    def compute_output_spec(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        return keras.KerasTensor(states.shape, self.compute_dtype)
+
+    def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        rows, tokens, width = ops.shape(states)
+        # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
+        flat = ops.reshape(states, (-1, width))
+        mixed = self._attend(flat, roles, training)
+        if self._wanted == "all":
+            output = self._transform(flat, mixed, training)
+        else:
+            places = tf.cast(tf.where(tf.reshape(self._is_wanted(roles), [-1])), tf.int32)
+            output = self._transform(
+                tf.gather_nd(flat, places), tf.gather_nd(mixed, places), training
+            )
+            output = tf.scatter_nd(places, output, tf.shape(flat))
+        return ops.reshape(output, (rows, tokens, width))
+
+    def _attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
+        heads, width = self._config.heads, self._config.width
+
+        def by_head(projection: layers.Dense) -> Tensor:
+            split = ops.reshape(projection(flat), (*ops.shape(roles), heads, width // heads))
+            return ops.transpose(split, (0, 2, 1, 3))
+
+        scores = tf.matmul(by_head(self.query), by_head(self.key), transpose_b=True)
+        hidden = ops.cast(ops.equal(roles, PADDING), scores.dtype)[:, None, None, :]
+        weights = tf.nn.softmax(scores * (width // heads) ** -0.5 - 1e9 * hidden)
+        mixed = tf.matmul(self.attention_dropout(weights, training=training), by_head(self.value))
+        return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
+
+    def _transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
+        attended = self.dropout(self.attention_output(mixed), training=training)
+        flat = self.attention_norm(flat + attended)
+        # In float32, since a CPU has no fast error function for bfloat16.
+        expanded = ops.gelu(ops.cast(self.expand(flat), "float32"), approximate=False)
+        fed_forward = self.contract(expanded)
+        return self.output_norm(flat + self.dropout(fed_forward, training=training))
+
+    def _is_wanted(self, roles: Tensor) -> Tensor:
+        if self._wanted == "cls":
+            return tf.broadcast_to(tf.range(tf.shape(roles)[1]) == 0, tf.shape(roles))
+        return roles == RESPONSE if self._wanted == "response" else roles != PADDING

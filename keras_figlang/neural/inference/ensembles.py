@@ -1,0 +1,111 @@
+"""Prediction with one network or many, tokenising each text and running each trunk once."""
+
+import gc
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Target
+from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.models.storage import load_networks, load_vocabulary
+from keras_figlang.neural.models.trunk_states import TrunkStates
+from keras_figlang.neural.pretrained.vocabulary import Vocabulary
+from keras_figlang.neural.recipes.stored import StoredNetwork
+from keras_figlang.neural.runtime.devices import computing_in, open_devices
+from keras_figlang.neural.specs.settings import TextSettings
+from keras_figlang.neural.text.batches import INFERENCE_ROWS, batches_by_length, model_inputs
+from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.training.objectives import activate
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.progress import progress_bar
+
+
+class Panel:
+    """Networks that read the same tokens through the same trunk. Gives their weighted sum."""
+
+    def __init__(
+        self,
+        members: Sequence[tuple[float, Network]],
+        vocabulary: Vocabulary,
+        text: TextSettings,
+        target: Target,
+        *,
+        cached: bool = False,
+    ) -> None:
+        self.members, self._target = members, target
+        self._views = sorted({view for _, network in members for view in network.settings.views})
+        self.preprocessor = Preprocessor(vocabulary, text, self._views)
+        first = members[0][1]
+        self._trunk = first.trunk
+        self._states = TrunkStates(first.trunk, first.settings) if cached and first.trunk else None
+        integers = tf.TensorSpec([None, None], tf.int32)
+        states = tf.TensorSpec([None, None, first.settings.state_width], tf.float16)
+        signature = {
+            f"{view}_{part}": spec
+            for view in self._views
+            for part, spec in {
+                "tokens": states if self._states else integers,
+                "roles": integers,
+            }.items()
+        }
+        self._run = tf.function(self._outputs, input_signature=[signature], autograph=False)
+
+    def predict(self, examples: Sequence[Example]) -> np.ndarray:
+        rows = self.preprocessor.rows(examples)
+        if self._states:
+            self._states.fill(text for row in rows for text in row.values())
+        outputs = np.empty((len(rows), self._target.outputs), np.float32)
+        with progress_bar("Predicting", total=len(rows), delay=5) as bar:
+            for numbers in batches_by_length(rows, INFERENCE_ROWS):
+                batch = [rows[number] for number in numbers]
+                outputs[numbers] = self._run(model_inputs(batch, states=self._states))
+                bar.update(len(numbers))
+        return outputs
+
+    def __call__(self, response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        """From raw strings, for export."""
+        return self._outputs(self.preprocessor.padded(response, context))
+
+    def _outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        inputs = dict(inputs)
+        for view in self._views:
+            tokens, roles = inputs[f"{view}_tokens"], inputs[f"{view}_roles"]
+            if self._states:
+                inputs[f"{view}_tokens"] = tf.cast(tokens, tf.float32)
+            elif self._trunk:
+                inputs[f"{view}_tokens"] = self._trunk([tokens, roles])
+
+        def outputs(network: Network) -> tf.Tensor:
+            own = {name: inputs[name] for name in network.top.input}
+            return activate(self._target, network.top(own, training=False))
+
+        return tf.add_n([weight * outputs(network) for weight, network in self.members])
+
+
+def load_panels(
+    members: Sequence[tuple[float, StoredNetwork]], target: Target, training: Execution | None
+) -> list[Panel]:
+    """With `training`, they compute as it does, and so find its states in the cache."""
+    gc.collect()
+    by_base: dict[Path, list[tuple[float, StoredNetwork]]] = defaultdict(list)
+    for member in members:
+        by_base[member[1].base].append(member)
+    devices = open_devices(training) if training else None
+    cached = bool(devices and not devices.compiled)
+    panels = []
+    for base, group in by_base.items():
+        with computing_in(devices.precision) if devices and cached else nullcontext():
+            networks = load_networks([stored for _, stored in group])
+        by_text = defaultdict(list)
+        for (weight, stored), network in zip(group, networks, strict=True):
+            by_text[stored.text].append((weight, network))
+        vocabulary = load_vocabulary(base)
+        panels += [
+            Panel(alike, vocabulary, text, target, cached=cached) for text, alike in by_text.items()
+        ]
+    return panels

@@ -1,0 +1,71 @@
+"""A SavedModel that takes raw strings."""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, Score
+from keras_figlang.neural.inference.ensembles import load_panels
+from keras_figlang.neural.recipes.graph_members import GraphMember
+from keras_figlang.neural.recipes.stored import StoredNetwork
+from keras_figlang.neural.runtime.failures import writing_files
+from keras_figlang.neural.text.preprocessing import RAW_INPUTS
+from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.calibration import MARGIN
+from keras_figlang.runs.predictor import Predictor
+
+
+def export_saved_model(folder: Path, predictor: Predictor) -> None:
+    """All its members, which are networks or graph members, as one graph."""
+    members, target = predictor.members_by_class, predictor.target
+    panels = load_panels(members.get(StoredNetwork, []), target, training=None)
+    graphs = [(weight, member.graph(target)) for weight, member in members.get(GraphMember, [])]
+
+    def serve(response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
+        rows = tf.shape(response)[0]
+        tf.debugging.assert_equal(
+            tf.shape(context)[0], rows, "context needs one row for each response"
+        )
+        # An LSTM fails on a batch of no rows, so such a batch gets one that is then dropped.
+        extra = tf.maximum(1 - rows, 0)
+        response = tf.concat([response, tf.fill([extra], "")], 0)
+        context = tf.concat([context, tf.fill([extra, tf.shape(context)[1]], "")], 0)
+        parts = [panel(response, context) for panel in panels]
+        parts += [weight * graph(response, context) for weight, graph in graphs]
+        return _results(tf.add_n(parts)[:rows], predictor)
+
+    # Keras's own export stores each weight twice; a plain module stores it once.
+    module = tf.Module()
+    variables: dict[int, tf.Variable] = {}
+    for _, network in (member for panel in panels for member in panel.members):
+        network.avoid_cudnn()
+        variables |= {id(variable): variable.value for variable in network.whole.variables}
+    module.weights = list(variables.values())
+    module.tokenizers = [panel.preprocessor.tokenizer for panel in panels]
+    module.graphs = [graph for _, graph in graphs]
+    module.serve = tf.function(serve, input_signature=RAW_INPUTS, autograph=False)
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    with atomic_folder(folder) as partial, writing_files():
+        tf.saved_model.save(module, str(partial), {"serving_default": module.serve}, options)
+
+
+def _results(outputs: tf.Tensor, predictor: Predictor) -> dict[str, tf.Tensor]:
+    target, thresholds = predictor.target, predictor.thresholds
+    if isinstance(target, Score):
+        return {"score": tf.clip_by_value(outputs[:, 0], target.low, target.high)}
+    outputs = tf.cast(outputs, tf.float64)
+    if calibration := predictor.calibration:
+        inside = tf.clip_by_value(outputs, MARGIN, 1 - MARGIN)
+        one_of = isinstance(target, Classes)
+        logits = tf.math.log(inside if one_of else inside / (1 - inside))
+        logits = calibration.slope * logits + calibration.shifts
+        outputs = tf.nn.softmax(logits) if one_of else tf.nn.sigmoid(logits)
+    names = tf.constant(target.names)
+    if isinstance(target, Classes):
+        label = tf.gather(names, tf.argmax(outputs / thresholds, axis=-1))
+    else:
+        given = tf.ragged.boolean_mask(
+            tf.broadcast_to(names, tf.shape(outputs)), outputs > thresholds
+        )
+        label = tf.strings.reduce_join(given, axis=1, separator=LABEL_SEPARATOR)
+    return {"probabilities": tf.cast(outputs, tf.float32), "label": label}

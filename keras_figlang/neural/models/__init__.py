@@ -1,0 +1,1 @@
+"""Keras graphs, and their weights in files."""

@@ -1,0 +1,80 @@
+"""Networks in a run's files. An ensemble stores each trunk and vocabulary once."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.models.weights import load_weights, save_weights, weights_digest
+from keras_figlang.neural.pretrained.checkpoint import SAVED_MODEL
+from keras_figlang.neural.pretrained.vocabulary import Vocabulary
+from keras_figlang.neural.recipes.stored import BASE_PREFIX, StoredNetwork
+from keras_figlang.neural.specs.settings import TextSettings
+from keras_figlang.runs.atomic import atomic_folder, write_text
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage, damaged, read_json
+
+_VOCABULARY_FILE = "vocabulary.json"
+
+
+def save_network(
+    stage: Stage,
+    network: Network,
+    vocabulary: Vocabulary,
+    text: TextSettings,
+    record: dict[str, Any],
+) -> None:
+    """Finish the stage with all that `StoredNetwork` needs."""
+    manifest = record | {"network": network.settings.model_dump(), "text": text.model_dump()}
+    if stage.path or network.saved_model:
+        manifest["base"] = _save_base(stage.root.folder, network, vocabulary.model_dump_json())
+        save_weights(stage.folder / WEIGHTS_FILE, network.top.weights)
+    else:
+        save_vocabulary(stage.folder, vocabulary)
+        save_weights(stage.folder / WEIGHTS_FILE, network.whole.weights)
+    stage.finish(manifest)
+
+
+def load_networks(members: Sequence[StoredNetwork]) -> list[Network]:
+    """Members that have one base, built on one trunk."""
+    networks: list[Network] = []
+    for member in members:
+        sealed = member.base / SAVED_MODEL if member.settings.encoder.sealed else None
+        first = networks[0] if networks else None
+        network = Network(member.settings, trunk_of=first, saved_model=sealed)
+        if network.trunk and not (first or sealed):
+            load_weights(member.base / WEIGHTS_FILE, network.trunk.weights)
+        load_weights(member.folder / WEIGHTS_FILE, network.top.weights)
+        networks.append(network)
+    return networks
+
+
+def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    write_text(folder / _VOCABULARY_FILE, vocabulary.model_dump_json())
+
+
+def load_vocabulary(base: Path) -> Vocabulary:
+    try:
+        return Vocabulary.model_validate(read_json(base / _VOCABULARY_FILE))
+    except ValidationError as error:
+        raise damaged(base / _VOCABULARY_FILE) from error
+
+
+def _save_base(parent: Path, network: Network, vocabulary: str) -> str:
+    trunk = network.trunk.weights if network.trunk else []
+    content = weights_digest(trunk, network.settings) + vocabulary
+    if network.saved_model:
+        content += f"{network.saved_model.parent.name} {network.settings.state_width}"
+    digest = hashlib.sha256(content.encode())
+    base = parent / f"{BASE_PREFIX}{digest.hexdigest()[:16]}"
+    if not base.exists():
+        with atomic_folder(base) as partial:
+            write_text(partial / _VOCABULARY_FILE, vocabulary)
+            if network.saved_model:
+                shutil.copytree(network.saved_model, partial / SAVED_MODEL)
+            else:
+                save_weights(partial / WEIGHTS_FILE, trunk)
+    return base.name

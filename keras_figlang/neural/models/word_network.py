@@ -1,0 +1,139 @@
+"""The small network on word vectors: its graph, its training, and its stored form."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers, ops
+
+from keras_figlang.data.targets import Target
+from keras_figlang.neural.encoders.bert import Tensor
+from keras_figlang.neural.models.storage import load_vocabulary, save_vocabulary
+from keras_figlang.neural.models.weights import load_weights, save_weights
+from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.convolution import Convolution
+from keras_figlang.neural.runtime import failures
+from keras_figlang.neural.runtime.devices import open_devices
+from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, TextSettings
+from keras_figlang.neural.text.preprocessing import Preprocessor, clean_whole
+from keras_figlang.neural.training.objectives import activate
+from keras_figlang.neural.training.trainer import open_loop
+from keras_figlang.neural.training.training_set import LabelledRows
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
+
+# A wider one would reach over the padding into the next row.
+_WINDOW = 3
+_ROLES = 3
+
+
+class Pack(layers.Layer):
+    """All the rows' tokens as one sequence, with a place of padding between rows.
+
+    Gives the ids, and each token's group: three for each row, one for each role.
+    """
+
+    def __init__(self, *, static_shapes: bool) -> None:
+        super().__init__()
+        self._static_shapes = static_shapes
+
+    def compute_output_spec(self, tokens: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+        return keras.KerasTensor((1, None), "int32"), keras.KerasTensor((1, None), "int32")
+
+    def call(self, tokens: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+        kept = tf.pad(roles != PADDING, [[0, 0], [1, 0]], constant_values=True)
+        tokens, roles = (tf.pad(each, [[0, 0], [0, 1]]) for each in (tokens, roles))
+        groups = _ROLES * tf.range(tf.shape(roles)[0])[:, None] + roles
+        if not self._static_shapes:
+            tokens, groups = tf.boolean_mask(tokens, kept), tf.boolean_mask(groups, kept)
+        return tf.reshape(tokens, [1, -1]), tf.reshape(groups, [1, -1])
+
+
+class Pool(layers.Layer):
+    """Each feature's greatest and mean value, over a row's context and over its response."""
+
+    def compute_output_spec(self, features: Tensor, groups: Tensor, roles: Tensor) -> Tensor:
+        return keras.KerasTensor((None, 4 * features.shape[-1]))
+
+    def call(self, features: Tensor, groups: Tensor, roles: Tensor) -> Tensor:
+        segments = (features[0], groups[0], _ROLES * tf.shape(roles)[0])
+        greatest = tf.maximum(tf.math.unsorted_segment_max(*segments), 0)
+        pooled = tf.concat([greatest, tf.math.unsorted_segment_mean(*segments)], -1)
+        return tf.concat([pooled[RESPONSE::_ROLES], pooled[CONTEXT::_ROLES]], -1)
+
+
+def build(
+    recipe: Convolution, words: int, width: int, outputs: int, *, static_shapes: bool = False
+) -> keras.Model:
+    """From `conversation_tokens` and `conversation_roles` [rows, words] to logits."""
+    names = ("conversation_tokens", "conversation_roles")
+    inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names}
+    tokens, roles = inputs.values()
+    ids, groups = Pack(static_shapes=static_shapes)(tokens, roles)
+    # Vectors that are not trained need no more than half precision, which halves the model.
+    frozen = {"trainable": False, "dtype": "float16"} if recipe.encoder else {}
+    vectors = ops.cast(layers.Embedding(words, width, name="words", **frozen)(ids), "float32")
+    present = ops.cast(ops.not_equal(ops.mod(groups, _ROLES), PADDING), "float32")
+    vectors = layers.Dropout(recipe.dropout)(vectors * ops.expand_dims(present, -1))
+    phrases = layers.Conv1D(
+        recipe.filters, _WINDOW, padding="same", activation="relu", name="phrases"
+    )
+    pooled = Pool()(phrases(vectors), groups, roles)
+    head = layers.Dense(outputs, kernel_initializer="zeros", name="head")
+    return keras.Model(inputs, head(layers.Dropout(recipe.dropout)(pooled)), name="convolution")
+
+
+def fit(recipe: Convolution, data: TrainingData, stage: Stage, execution: Execution) -> None:
+    with failures.training(execution):
+        devices = open_devices(execution)
+        if devices.from_chief(stage.finished):
+            return
+        encoder = Pretrained(recipe.encoder) if recipe.encoder else None
+        size = recipe.words if encoder else recipe.words // 2
+        vocabulary = word_vocabulary(data.taught, recipe.text.rules, size, encoder)
+        vectors = word_vectors(vocabulary, encoder, recipe.width) if encoder else None
+        width = recipe.width if vectors is None else vectors.shape[1]
+        keras.utils.set_random_seed(data.seed)
+        with devices.strategy.scope():
+            model = build(
+                recipe,
+                len(vocabulary.tokens),
+                width,
+                data.target.outputs,
+                static_shapes=devices.compiled,
+            )
+        if vectors is not None:
+            model.get_layer("words").embeddings.assign(vectors.astype(np.float16))
+        preprocessor = Preprocessor(vocabulary, recipe.text, ["conversation"])
+        curriculum = LabelledRows(recipe, data, preprocessor)
+        curriculum.start_bias(model)
+        with open_loop(model, curriculum, stage, execution) as loop:
+            training = loop.run(f"{recipe.encoder} {len(vocabulary.tokens)} {width}")
+    if devices.is_chief:
+        save_vocabulary(stage.folder, vocabulary)
+        save_weights(stage.folder / WEIGHTS_FILE, model.weights)
+        stage.finish({"training": training, "width": width, "text": recipe.text.model_dump()})
+
+
+class WordGraph(tf.Module):
+    """A stored network, from raw strings to outputs."""
+
+    def __init__(self, recipe: Convolution, stage: Stage, target: Target) -> None:
+        super().__init__()
+        vocabulary, text = load_vocabulary(stage.folder), TextSettings(**stage.entry("text"))
+        model = build(recipe, len(vocabulary.tokens), stage.entry("width"), target.outputs)
+        load_weights(stage.folder / WEIGHTS_FILE, model.weights)
+        preprocessor = Preprocessor(
+            vocabulary, text.model_copy(update={"rules": ()}), ["conversation"]
+        )
+        # The export tracks these two, and nothing in the closure, so it stores each weight once.
+        self._tokenizer = preprocessor.tokenizer
+        self._variables = [variable.value for variable in model.variables]
+        self._parts = lambda: (preprocessor, text, model, target)
+
+    def __call__(self, response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        preprocessor, text, model, target = self._parts()
+        response, turns = clean_whole(response, context, text.rules, text.turns)
+        inputs = preprocessor.padded(response, turns.to_tensor())
+        return activate(target, model(inputs, training=False))

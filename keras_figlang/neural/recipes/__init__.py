@@ -1,0 +1,1 @@
+"""The recipes that train networks. They import without TensorFlow."""

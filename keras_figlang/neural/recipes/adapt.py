@@ -1,0 +1,105 @@
+"""The recipe that adapts an encoder to the task's text before fine-tuning it."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from keras_figlang.data.examples import Example, fingerprint
+from keras_figlang.data.splits import stratified_sample
+from keras_figlang.data.targets import Classes, Target, has_two_classes
+from keras_figlang.data.tasks.task import Task
+from keras_figlang.errors import InputError
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.stage import Stage
+
+_VALIDATION_ROWS = 500
+
+
+class Adapt(Recipe, frozen=True):
+    """Masked language modelling of the layers that `recipe` trains, and then `recipe`."""
+
+    kind: Literal["adapt"] = "adapt"
+    recipe: Part
+    epochs: PositiveInt = 3
+    learning_rate: PositiveFloat = 5e-5
+    corpus: Literal["all", "positive"] = "all"
+
+    @model_validator(mode="after")
+    def _has_layers_to_adapt(self) -> Self:
+        if self.fine_tune.train_layers == 0:
+            raise ValueError("Adaptation trains layers, so it cannot run with --train-layers 0")
+        return self
+
+    @property
+    def fine_tune(self) -> FineTune:
+        if not isinstance(self.recipe, FineTune):
+            raise ValueError(
+                f"An adapt recipe wraps a fine-tune one. Put the {self.recipe.kind} outside it"
+            )
+        return self.recipe
+
+    @property
+    def parts(self) -> Sequence[Recipe]:
+        return [self.recipe]
+
+    def check(self, task: Task) -> None:
+        if self.corpus == "positive" and not has_two_classes(task.target):
+            raise InputError(f'{task.name} has no positive class. Adapt on the corpus "all".')
+        super().check(task)
+
+    def masking(self, target: Target) -> FineTune:
+        """The settings of the adaptation itself. The word head needs every layer."""
+        config = Pretrained(self.fine_tune.encoder).config
+        if config.sealed:
+            raise InputError("A TensorFlow Hub encoder has no masked-word head to adapt with.")
+        network = self.fine_tune.network(config, target)
+        above_trunk = config.layers - network.frozen_layers
+        kept = {"encoder", "cleaning", "layout", "turns", "max_length", "batch_size", "warmup"}
+        return FineTune(
+            train_layers="all" if network.train_layers == "all" else above_trunk,
+            epochs=self.epochs,
+            learning_rate=self.learning_rate,
+            **self.fine_tune.model_dump(include=kept),
+        )
+
+    def texts(self, data: TrainingData) -> TrainingData:
+        """The corpus, in an order of its own, and some validation rows. Neither has labels."""
+        rows = [*data.train, *data.unlabelled]
+        if self.corpus == "positive" and isinstance(data.target, Classes):
+            rows = [row for row in rows if row.label == data.target.names[1]] or rows
+        validation = stratified_sample(data.validation, _VALIDATION_ROWS, seed=0)
+        return TrainingData(data.target, _bare(rows), _bare(validation), data.seed)
+
+    def key(self, texts: TrainingData) -> str:
+        """The same for a teacher and its student, which then adapt once."""
+        settings = self.masking(texts.target).model_dump_json()
+        content = f"{settings} {texts.seed} {fingerprint([*texts.train, *texts.validation])}"
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        masking = self.masking(data.target)
+        Pretrained(masking.encoder).require_word_head()
+        stages, texts = self.recipe.plan(data, execution), self.texts(data)
+        from keras_figlang.neural.training.planning import plan_masking
+
+        return [plan_masking(masking, texts, self.key(texts), execution), *stages]
+
+    def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
+        start_tensorflow()
+        from keras_figlang.neural.training.fitting import fit
+
+        fit(self.fine_tune, data, stage, execution, adaptation=self)
+
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        return self.recipe.load(target, stage)
+
+
+def _bare(rows: Sequence[Example]) -> list[Example]:
+    return [Example(0, *texts) for texts in sorted({(row.response, row.context) for row in rows})]

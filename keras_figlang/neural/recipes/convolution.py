@@ -1,0 +1,77 @@
+"""The recipe of a small convolutional network on word vectors, which makes a quick student."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from keras_figlang.data.targets import Target
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.base import NeuralRecipe, Share
+from keras_figlang.neural.recipes.graph_members import GraphMember
+from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import TEACHER_SHARE, PlannedStage, TrainingData
+from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.stage import Stage
+
+_FIXED_SECONDS = 15
+_ROWS_A_SECOND = 2500
+
+
+class Convolution(NeuralRecipe, frozen=True):
+    kind: Literal["convolution"] = "convolution"
+    # Gives the word vectors, which then stay as they are. Without one, they are learnt.
+    encoder: str | None = Field(None, min_length=1)
+    words: int = Field(40_000, ge=10)
+    width: PositiveInt = 192
+    filters: PositiveInt = 128
+    dropout: Share = 0.3
+    context_dropout: Share = 0.15
+    epochs: PositiveInt = 8
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 2e-3
+
+    @property
+    def short_name(self) -> str:
+        return "fast"
+
+    @property
+    def teacher_share(self) -> float:
+        return TEACHER_SHARE
+
+    def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
+        vectors = "learnt word vectors"
+        if self.encoder:
+            width = min(self.width, Pretrained(self.encoder).config.width)
+            vectors = f"{width} dimensions of the word vectors of {self.encoder}"
+        details = {
+            "Model": f"a convolution over {vectors}",
+            "Text": f"context turns: {self.turns}; at most {self.max_length} words; "
+            f"cleaning: {self.cleaning}",
+            "Training": self.schedule,
+        }
+        rows = len(data.taught)
+        seconds = _FIXED_SECONDS + rows * self.epochs / _ROWS_A_SECOND
+        return [PlannedStage("train a convolution", rows, seconds, details)]
+
+    def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
+        start_tensorflow()
+        from keras_figlang.neural.models.word_network import fit
+
+        fit(self, data, stage, execution)
+
+    def load(self, target: Target, stage: Stage) -> Predictor:
+        stage.manifest()
+        return Predictor.of(target, StoredConvolution(self, stage))
+
+
+@dataclass(frozen=True)
+class StoredConvolution(GraphMember):
+    recipe: Convolution
+    stage: Stage
+
+    def graph(self, target: Target) -> Any:
+        from keras_figlang.neural.models.word_network import WordGraph
+
+        return WordGraph(self.recipe, self.stage, target)

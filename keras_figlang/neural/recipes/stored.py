@@ -1,0 +1,59 @@
+"""A trained network as its run describes it. TensorFlow is not started until it has to predict."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ValidationError
+
+from keras_figlang.data.targets import Target
+from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.predictor import Member, Outputs
+from keras_figlang.runs.stage import Stage, damaged
+
+BASE_PREFIX = "base-"
+
+
+@dataclass(frozen=True)
+class StoredNetwork(Member):
+    folder: Path
+    # Holds the vocabulary and the trunk. Members of an ensemble that have the same ones share it.
+    base: Path
+    settings: NetworkSettings
+    text: TextSettings
+
+    @classmethod
+    def open(cls, stage: Stage) -> Self:
+        manifest = stage.manifest()
+        try:
+            return cls(
+                stage.folder,
+                stage.root.folder / Path(manifest["base"]).name
+                if "base" in manifest
+                else stage.folder,
+                NetworkSettings.model_validate(manifest["network"]),
+                TextSettings.model_validate(manifest["text"]),
+            )
+        except (LookupError, TypeError, ValidationError) as error:
+            raise damaged(stage.folder) from error
+
+    @classmethod
+    def together(
+        cls, members: list[tuple[float, Any]], target: Target, training: Execution | None
+    ) -> Outputs:
+        start_tensorflow()
+        from keras_figlang.neural.inference.ensembles import load_panels
+
+        panels = load_panels(members, target, training)
+        return lambda examples: np.sum([panel.predict(examples) for panel in panels], axis=0)
+
+
+def discard_unused_bases(root: Stage, kept: Iterable[StoredNetwork]) -> None:
+    """A teacher or a pseudo-labeller may have had a trunk that no remaining member uses."""
+    for base in set(root.folder.glob(f"{BASE_PREFIX}*")) - {member.base for member in kept}:
+        shutil.rmtree(base)

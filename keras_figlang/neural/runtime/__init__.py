@@ -1,0 +1,1 @@
+"""Starting TensorFlow, and the devices that it runs on."""

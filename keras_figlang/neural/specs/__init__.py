@@ -1,0 +1,1 @@
+"""Plain settings and stored records, without TensorFlow."""

@@ -1,0 +1,84 @@
+"""Tokenizers in TensorFlow ops: cleaned strings [rows] to ragged ids [rows, tokens].
+
+None of them gives a special token for text that spells one, such as "</s>".
+"""
+
+import base64
+
+import tensorflow as tf
+import tensorflow_text as text
+from sentencepiece import sentencepiece_model_pb2
+
+from keras_figlang.neural.pretrained.vocabulary import Vocabulary
+from keras_figlang.neural.text.byte_pairs import BytePairs
+
+
+class WordPieces(tf.Module):
+    """KerasHub's tokenizer, after the checkpoint's own case and accent rules, which it skips."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        import keras_hub  # Slow to import, and the other families do without it.
+
+        super().__init__()
+        self._lowercase, self._strip_accents = vocabulary.lowercase, vocabulary.strip_accents
+        tokenizer = keras_hub.tokenizers.WordPieceTokenizer(vocabulary.tokens, lowercase=False)
+        # In a closure, so that export does not walk through a layer that has nothing to save.
+        self._tokenize = lambda texts: tokenizer.tokenize(texts)
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        if self._strip_accents:
+            texts = tf.strings.regex_replace(text.normalize_utf8(texts, "NFD"), r"\p{Mn}", "")
+        if self._lowercase:
+            texts = tf.strings.lower(texts, encoding="utf-8")
+        return self._tokenize(texts)
+
+
+class SentencePieces(tf.Module):
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        kinds = model.SentencePiece
+        for token, score in zip(vocabulary.tokens, vocabulary.scores, strict=True):
+            # Rounded so that float32 sums are exact. Otherwise rounding errors choose between
+            # equal splits ("Y" "YY" or "YY" "Y"), and not as transformers does.
+            score = round(score * 1024) / 1024
+            special = token in ("<s>", "</s>", "<pad>", "<mask>")
+            model.pieces.add(
+                piece=token, score=score, type=kinds.CONTROL if special else kinds.NORMAL
+            )
+        model.pieces[vocabulary.unknown_id].type = kinds.UNKNOWN
+        model.normalizer_spec.precompiled_charsmap = base64.b64decode(vocabulary.character_map)
+        self._tokenizer = text.SentencepieceTokenizer(model.SerializeToString())
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self._tokenizer.tokenize(texts)
+
+
+class Words(tf.Module):
+    """A word as it is written or, failing that, in lower case."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        tokens, self._unknown = tf.constant(vocabulary.tokens), vocabulary.unknown_id
+        self._ids = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(tokens, tf.range(len(tokens))), self._unknown
+        )
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        words = split_words(texts)
+        ids = self._ids.lookup(words.values)
+        places = tf.where(ids == self._unknown)
+        lowered = tf.strings.lower(tf.gather_nd(words.values, places), "utf-8")
+        return words.with_values(
+            tf.tensor_scatter_nd_update(ids, places, self._ids.lookup(lowered))
+        )
+
+
+def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
+    r"""As Python's \w+|[^\w\s] does on cleaned text. `regex_split` takes many times as long."""
+    return tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_ ]", r" \0 "))
+
+
+def build_tokenizer(vocabulary: Vocabulary) -> tf.Module:
+    kinds = {"WordPiece": WordPieces, "BPE": BytePairs, "Unigram": SentencePieces, "Words": Words}
+    return kinds[vocabulary.kind](vocabulary)

@@ -1,0 +1,75 @@
+"""What a network is trained to output, for each kind of target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_figlang.data.examples import Example
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target, soft_labels
+from keras_figlang.neural.encoders.bert import Tensor
+
+
+class Wanted(NamedTuple):
+    """`gold` and `weights` are [rows, logits]; `teacher` is [rows, outputs]; `taught` is [rows]."""
+
+    gold: Tensor
+    weights: Tensor
+    teacher: Tensor
+    taught: Tensor
+
+
+def activate(target: Target, logits: Tensor) -> Tensor:
+    """Outputs [rows, outputs]: probabilities, or the score. The "None" label is left out."""
+    if isinstance(target, Score):
+        return logits * target.spread
+    if isinstance(target, Classes):
+        return tf.nn.softmax(logits)
+    return tf.nn.sigmoid(logits[:, : target.outputs])
+
+
+@dataclass(frozen=True)
+class Objective:
+    target: Target
+    # One more than the target's outputs with the "None" label.
+    logits: int
+
+    def wanted(
+        self, examples: Sequence[Example], class_weighting: float = 0.0, teacher_share: float = 0.0
+    ) -> Wanted:
+        gold = soft_labels(self.target, examples, teacher_share)
+        if self.logits > self.target.outputs:
+            gold = np.column_stack([gold, (1 - gold).prod(axis=1)])
+        untaught = (0.0,) * self.target.outputs
+        arrays = (
+            gold,
+            self.target.loss_weights(gold, class_weighting),
+            [row.teacher or untaught for row in examples],
+            [row.teacher is not None for row in examples],
+        )
+        return Wanted(*(np.asarray(array, np.float32) for array in arrays))
+
+    def loss(self, wanted: Wanted, logits: Tensor) -> Tensor:
+        """Each row's loss on its gold label, plus its squared distance from any teacher."""
+        errors = activate(self.target, logits) - wanted.teacher
+        if isinstance(self.target, Classes):
+            losses = -wanted.gold * tf.nn.log_softmax(logits)
+        elif isinstance(self.target, LabelSet):
+            losses = tf.nn.sigmoid_cross_entropy_with_logits(wanted.gold, logits) / self.logits
+        else:
+            losses = tf.square(logits - wanted.gold / self.target.spread)
+            errors /= self.target.spread
+        distance = tf.reduce_mean(tf.square(errors), -1)
+        return tf.reduce_sum(losses * wanted.weights, -1) + distance * wanted.taught
+
+    def starting_bias(self, wanted: Wanted) -> np.ndarray | None:
+        """The best constant output. A bias would take epochs to get there."""
+        if isinstance(self.target, Classes):
+            return None
+        mean = np.average(wanted.gold, axis=0, weights=wanted.weights)
+        if isinstance(self.target, Score):
+            return mean / self.target.spread
+        share = mean.clip(1e-3, 1 - 1e-3)
+        return np.log(share / (1 - share))

@@ -1,0 +1,109 @@
+"""What a neural recipe will do, and how long it will take on this machine."""
+
+import functools
+import time
+
+import tensorflow as tf
+
+from keras_figlang.data.splits import stratified_sample
+from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.runtime.devices import open_devices
+from keras_figlang.neural.specs.settings import EncoderConfig, NetworkSettings, TextSettings, View
+from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import PlannedStage, TrainingData
+from keras_figlang.runs.state_cache import StateCache
+
+_SAMPLE_ROWS = 512
+# The share of the bare matrix-product rate that a whole run reaches, padding included.
+_EFFICIENCY = {"float32": 0.65, "mixed_bfloat16": 0.45}
+# Loading, tracing and saving.
+_FIXED_SECONDS = 20
+
+
+def plan_fine_tuning(
+    recipe: FineTune, network: NetworkSettings, data: TrainingData, execution: Execution
+) -> list[PlannedStage]:
+    cache, devices = StateCache(), open_devices(execution)
+    row_tokens = _row_tokens(recipe, network, data)
+    train, validation = row_tokens * len(data.taught), row_tokens * len(data.validation)
+    encoder, trunk = network.encoder, network.trunk_layers or 0
+    layer_seconds = layer_operations(encoder) / _rate(execution)
+
+    trained = (
+        f"all {encoder.layers} layers and the embeddings trained"
+        if network.train_layers == "all"
+        else f"{encoder.layers} layers kept, the top {network.train_layers} trained"
+    )
+    details = {
+        "Model": f"{recipe.arch} on {recipe.encoder}: {trained}",
+        "Text": f"context turns: {recipe.turns}; at most {recipe.max_length} tokens an input, "
+        f"{row_tokens:.0f} a row on average; cleaning: {recipe.cleaning}",
+        "Training": recipe.schedule,
+        "Device": devices.description,
+    }
+    stages = []
+    if network.trunk_layers is not None and not devices.compiled:
+        gigabytes = (train + validation) * network.state_width * 2 / 1e9
+        details["Cache"] = f"{gigabytes:.2f} GB of frozen states in {cache.folder}"
+        rows = len(data.train) + len(data.validation)
+        seconds = trunk * (train + validation) * layer_seconds
+        key = f"{recipe.encoder} {trunk} {network.views} {recipe.text}"
+        texts = frozenset((row.response, row.context) for row in (*data.train, *data.validation))
+        work = f"run {trunk} frozen layers"
+        stages.append(PlannedStage(work, rows, seconds, shared_key=key, shared_rows=texts))
+    # A trained layer costs three passes an epoch, forward and back.
+    passes = (encoder.layers - trunk) * recipe.epochs * (3 * train + validation)
+    seconds = _FIXED_SECONDS + passes * layer_seconds
+    return [*stages, PlannedStage(f"fine-tune {recipe.arch}", len(data.train), seconds, details)]
+
+
+def plan_masking(
+    recipe: FineTune, texts: TrainingData, key: str, execution: Execution
+) -> PlannedStage:
+    network = recipe.network(Pretrained(recipe.encoder).config, texts.target)
+    encoder, trained = network.encoder, network.encoder.layers - network.frozen_layers
+    # The projection on to the vocabulary runs forward and back, at the hidden places only.
+    projection = 4 * encoder.width * encoder.vocabulary_size * MASKED_PERCENT / 100
+    operations = (encoder.layers + 2 * trained) * layer_operations(encoder) + projection
+    tokens = _row_tokens(recipe, network, texts) * len(texts.train) * recipe.epochs
+    seconds = _FIXED_SECONDS + tokens * operations / _rate(execution)
+    return PlannedStage("adapt to the text", len(texts.train), seconds, shared_key=key)
+
+
+def _row_tokens(recipe: FineTune, network: NetworkSettings, data: TrainingData) -> float:
+    sample = stratified_sample(data.train, _SAMPLE_ROWS, seed=0)
+    rows = _preprocessor(recipe.encoder, recipe.text, network.views).rows(sample)
+    return sum(len(tokens.ids) for row in rows for tokens in row.values()) / len(rows)
+
+
+# An ensemble asks for the same one many times.
+@functools.lru_cache(2)
+def _preprocessor(encoder: str, text: TextSettings, views: tuple[View, ...]) -> Preprocessor:
+    return Preprocessor(Pretrained(encoder).vocabulary, text, views)
+
+
+@functools.cache
+def _rate(execution: Execution) -> float:
+    devices = open_devices(execution)
+    bare = matrix_product_rate(devices.precision)
+    return bare * devices.replicas * _EFFICIENCY[devices.precision]
+
+
+def layer_operations(encoder: EncoderConfig) -> int:
+    """Floating-point operations in one layer's dense products, for one token."""
+    return 2 * encoder.width * (4 * encoder.width + 2 * encoder.feedforward_width)
+
+
+def matrix_product_rate(precision: str) -> float:
+    """Floating-point operations a second on the default device, at a Transformer's shapes."""
+    dtype = precision.removeprefix("mixed_")
+    left, right = tf.ones([1024, 768], dtype), tf.ones([768, 3072], dtype)
+    seconds = []
+    for _ in range(15):
+        started = time.perf_counter()
+        tf.matmul(left, right)[0, 0].numpy()
+        seconds.append(time.perf_counter() - started)
+    return 2 * 1024 * 768 * 3072 / min(seconds)

@@ -1,0 +1,219 @@
+"""The training loop: epochs, validation, the best weights, checkpoints and stops."""
+
+import logging
+import math
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_figlang.data.metrics import NAMES, format_metric
+from keras_figlang.errors import TrainingError
+from keras_figlang.neural.models.weights import load_weights, save_weights
+from keras_figlang.neural.recipes.base import NeuralRecipe
+from keras_figlang.neural.runtime.devices import Devices, open_devices
+from keras_figlang.neural.text.batches import TokenArrays, batches_by_length
+from keras_figlang.neural.training.checkpoints import (
+    EpochResult,
+    Progress,
+    restore_checkpoint,
+    save_checkpoint,
+)
+from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.optimizer import rate_share
+from keras_figlang.neural.training.steps import Batch, Steps
+from keras_figlang.neural.training.tensorboard_writer import Logs
+from keras_figlang.neural.training.training_set import Curriculum
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.progress import progress_bar
+from keras_figlang.runs.signals import deferred_stop
+from keras_figlang.runs.stage import Stage
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_loop(
+    model: keras.Model,
+    curriculum: Curriculum,
+    stage: Stage,
+    execution: Execution,
+    *,
+    new_weights: Collection[str] = (),
+    states: TokenArrays | None = None,
+) -> Iterator["Loop"]:
+    """`new_weights` are the paths of those that are not pretrained, which learn faster."""
+    recipe, devices = curriculum.recipe, open_devices(execution)
+    factors = [
+        recipe.head_rate_factor if weight.path in new_weights else 1.0
+        for weight in model.trainable_weights
+    ]
+    steps = Steps(model, curriculum.loss, factors, devices, accumulate=execution.accumulate)
+    feed = Feed(
+        size=math.ceil(recipe.batch_size / steps.row_multiple) * steps.row_multiple,
+        states=states,
+        length=recipe.max_length if devices.compiled else None,
+    )
+    with closing(Logs(stage.logs if devices.is_chief else None)) as logs:
+        logs.settings(
+            recipe.model_dump(exclude_none=True)
+            | {"seed": curriculum.seed, "rows": curriculum.rows}
+        )
+        yield Loop(
+            model,
+            curriculum,
+            feed,
+            steps,
+            devices,
+            logs,
+            stage.scratch,
+            execution.checkpoint_seconds,
+        )
+
+
+@dataclass
+class Loop:
+    model: keras.Model
+    curriculum: Curriculum
+    feed: Feed
+    steps: Steps
+    devices: Devices
+    logs: Logs
+    scratch: Path
+    checkpoint_seconds: float
+    _saved_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def recipe(self) -> NeuralRecipe:
+        return self.curriculum.recipe
+
+    def run(self, weights_digest: str) -> dict[str, Any]:
+        """Train to the last epoch. The chief ends with the best epoch's weights, and a record."""
+        origin = weights_digest + self.curriculum.digest()
+        self.devices.require_agreement(origin + self.recipe.model_dump_json(exclude={"encoder"}))
+        progress = self._resume(Progress(origin=origin, metric=self.curriculum.metric))
+        with deferred_stop() as stop:
+            for epoch in range(
+                progress.step // self.curriculum.steps_per_epoch, self.recipe.epochs
+            ):
+                self._train_epoch(epoch, progress, stop)
+        if stop.is_set():
+            raise KeyboardInterrupt
+        if not self.devices.is_chief:
+            return {}
+        load_weights(self._weights_path(progress.best), self.model.trainable_weights)
+        record = {"best_epoch": progress.best.epoch, "devices": self.devices.description}
+        return record | progress.model_dump(include={"metric", "history"})
+
+    def validate(self) -> tuple[float, float]:
+        """The loss and the metric on the validation rows."""
+        rows, labels = self.curriculum.validation_rows, self.curriculum.validation_labels
+        # No more rows at once than training takes.
+        feed = replace(self.feed, size=self.feed.size // self.steps.accumulate)
+        batches = batches_by_length(rows, feed.size)
+        fed = self.steps.distribute(feed.dataset(rows, labels, batches))
+        logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
+        logits = logits[np.argsort(np.concatenate(batches))]
+        return float(np.mean(self.curriculum.loss(labels, logits))), self.curriculum.score(logits)
+
+    def _resume(self, progress: Progress) -> Progress:
+        if self.devices.is_chief:
+            progress = restore_checkpoint(self._checkpoint_path, progress, self.steps.state)
+        progress.step = self.devices.from_chief(progress.step)
+        if progress.step:
+            self.devices.copy_from_chief(self.steps.state)
+            log.info("Resuming at step %d of %d.", progress.step, self._total_steps)
+        return progress
+
+    def _train_epoch(self, epoch: int, progress: Progress, stop: Event) -> None:
+        rows, batches = self.curriculum.epoch(epoch)
+        done = progress.step % len(batches)
+        fed = self.steps.distribute(self.feed.dataset(rows, self.curriculum.labels, batches[done:]))
+        title = f"Epoch {epoch + 1}/{self.recipe.epochs}"
+        with progress_bar(title, total=len(batches), done=done, unit="step") as bar:
+            for done, numbers in enumerate(batches[done:], start=done + 1):  # noqa: B020
+                stopping = self._train_step(fed, len(numbers), progress, stop)
+                bar.set_postfix_str(f"loss {progress.epoch_loss_sum / done:.3f}", refresh=False)
+                bar.update()
+                last = done == len(batches)
+                if last:
+                    bar.close()
+                    self._end_epoch(epoch, progress)
+                if last or stopping or time.monotonic() - self._saved_at > self.checkpoint_seconds:
+                    self._save(progress)
+                if stopping:
+                    raise KeyboardInterrupt
+
+    def _train_step(self, fed: Iterator[Batch], rows: int, progress: Progress, stop: Event) -> bool:
+        """Take one step, and say whether to stop after it."""
+        share = rate_share(progress.step, steps=self._total_steps, warmup=self.recipe.warmup)
+        rate = self.recipe.learning_rate * share
+        started = time.perf_counter()
+        result = self.steps.train(fed, rate=rate, step=progress.step, stop=stop.is_set())
+        _require_finite(result.loss + result.gradient_norm, progress)
+        progress.step += 1
+        progress.epoch_loss_sum += result.loss
+        self.logs.scalars(
+            progress.step,
+            {
+                "train/loss": result.loss,
+                "train/gradient_norm": result.gradient_norm,
+                "train/learning_rate": rate,
+                "train/rows_per_second": rows / (time.perf_counter() - started),
+            },
+        )
+        return result.stop
+
+    def _end_epoch(self, epoch: int, progress: Progress) -> None:
+        loss, score = self.validate()
+        _require_finite(loss, progress)
+        result = EpochResult(
+            epoch=epoch + 1,
+            train_loss=progress.epoch_loss_sum / self.curriculum.steps_per_epoch,
+            validation_loss=loss,
+            validation_score=score,
+        )
+        progress.history.append(result)
+        progress.epoch_loss_sum = 0.0
+        figures = {"loss": loss, progress.metric: score}
+        self.logs.scalars(
+            progress.step, {f"validation/{name}": value for name, value in figures.items()}
+        )
+        shown = (f"{NAMES[name]} {format_metric(name, value)}" for name, value in figures.items())
+        log.info("Validation: %s", ", ".join(shown))
+        if self.devices.is_chief and progress.best is result:
+            save_weights(self._weights_path(result), self.model.trainable_weights)
+
+    def _save(self, progress: Progress) -> None:
+        if self.devices.is_chief:
+            save_checkpoint(self._checkpoint_path, progress, self.steps.state)
+            # Only now is there no checkpoint that counts on an earlier best epoch.
+            for result in progress.history:
+                if result is not progress.best:
+                    self._weights_path(result).unlink(missing_ok=True)
+        self._saved_at = time.monotonic()
+
+    def _weights_path(self, result: EpochResult) -> Path:
+        return self.scratch / f"epoch-{result.epoch}.npz"
+
+    @property
+    def _checkpoint_path(self) -> Path:
+        return self.scratch / "checkpoint.npz"
+
+    @property
+    def _total_steps(self) -> int:
+        return self.curriculum.steps_per_epoch * self.recipe.epochs
+
+
+def _require_finite(value: float, progress: Progress) -> None:
+    if not math.isfinite(value):
+        raise TrainingError(
+            f"The loss became NaN or infinite at step {progress.step + 1}. Any earlier checkpoint "
+            "is kept. Train again with a lower --learning-rate."
+        )

@@ -1,0 +1,1 @@
+"""The papers' tables, from one command."""

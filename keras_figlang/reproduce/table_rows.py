@@ -1,0 +1,91 @@
+"""Every row of both papers' tables, and ours beside them, by name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.recipes import humour
+from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.runs.interfaces import Fields, Recipe
+
+
+@dataclass(frozen=True)
+class TableRow:
+    name: str
+    task: str
+    # Whole, where no named recipe has it.
+    recipe: str | Fields = "default"
+    settings: dict[str, str] = field(default_factory=dict)
+    # The paper's test score in the task's `paper_metric`: for this model, or for its like.
+    paper: float | None = None
+
+    def chosen_recipe(self) -> Recipe:
+        return choose_recipe(self.recipe, TASKS[self.task], self.settings)
+
+    @property
+    def references(self) -> list[str]:
+        """The rows that it may be tested against, the fittest first."""
+        if not TASKS[self.task].has_context:
+            names = ["default"]
+        else:
+            names = [*["paper-roberta-large-single"] * (self.recipe == "paper"), "single"]
+        return [row for name in names if (row := f"{self.task}-{name}") != self.name]
+
+
+_ENCODERS = {
+    "bert-base": "google-bert/bert-base-uncased",
+    "bert-large": "google-bert/bert-large-uncased",
+    "roberta-large": "FacebookAI/roberta-large",
+    "spanbert-base": "SpanBERT/spanbert-base-cased",
+    "spanbert-large": "SpanBERT/spanbert-large-cased",
+}
+# Reddit's and Twitter's. Those of roberta-large are with the tasks.
+_OTHER_SARCASM_SCORES = {
+    "bert-base single": (0.6647, 0.7462),
+    "bert-large single": (0.6727, 0.7503),
+    "spanbert-base single": (0.6675, 0.7489),
+    "spanbert-large single": (0.6736, 0.7568),
+    "bert-large lstm": (0.68, 0.7644),
+}
+# The paper gives some of them a validation score only.
+_HUMOUR_SCORES: dict[str, dict[str, float | None]] = {
+    "haha-humor": {"bert": None, "adapted": 0.85},
+    "haha-rating": {"bert": None, "adapted": 0.6673, "xgboost": 0.6615, "lightgbm": 0.6643},
+    "haha-mechanism": {"bert": 0.2999, "adapted": 0.3227},
+    "haha-target": {"bert": 0.372, "adapted": 0.2942},
+}
+
+
+def _sarcasm(task: str, column: int) -> Iterator[TableRow]:
+    others = {model: scores[column] for model, scores in _OTHER_SARCASM_SCORES.items()}
+    published = {**TASKS[task].paper_scores, **others}
+    for arch in ("response-only", "single", "lstm", "siamese", "siamese-or", "dual"):
+        shape = {"turns": "0"} if arch == "response-only" else {"arch": arch}
+        paper = published[f"roberta-large {arch.removesuffix('-or')}"]
+        yield TableRow(f"{task}-{arch}", task, "default", shape, paper)
+    bert = {"encoder": _ENCODERS["bert-base"]}
+    yield TableRow(f"{task}-bert-base", task, "default", bert, published["bert-base single"])
+    yield TableRow(f"{task}-linear", task, "linear")
+    yield TableRow(f"{task}-best", task, "best", paper=max(published.values()))
+    for model, paper in published.items():
+        encoder, arch = model.split()
+        shape = {"arch": "lstm", "turns": "0"} if arch == "response-only" else {"arch": arch}
+        settings = {"encoder": _ENCODERS[encoder], **shape}
+        yield TableRow(f"{task}-paper-{encoder}-{arch}", task, "paper", settings, paper)
+
+
+def _humour(task: str) -> Iterator[TableRow]:
+    (best,) = TASKS[task].paper_scores.values()
+    yield TableRow(f"{task}-default", task, paper=best)
+    yield TableRow(f"{task}-linear", task, "linear")
+    parts = humour.paper_parts(TASKS[task])
+    for part, paper in _HUMOUR_SCORES[task].items():
+        yield TableRow(f"{task}-paper-{part}", task, humour.five_folds(parts[part]), paper=paper)
+    yield TableRow(f"{task}-paper", task, "paper", paper=best)
+
+
+TABLE_ROWS = {
+    row.name: row
+    for rows in (_sarcasm("reddit", 0), _sarcasm("twitter", 1), *map(_humour, _HUMOUR_SCORES))
+    for row in rows
+}

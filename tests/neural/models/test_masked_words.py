@@ -1,0 +1,95 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from safetensors.numpy import load_file, save_file
+
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.errors import InputError
+from keras_figlang.neural.models.masked_lm import MaskedNetwork, MaskedRows
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.adapt import Adapt
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.runtime.devices import Devices
+from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.steps import Steps
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.stage import Stage
+
+DEMO = TASKS["demo"]
+ROWS = DEMO.read("test")
+
+
+def test_each_epoch_hides_other_words_and_never_a_separator(encoders):
+    pretrained = Pretrained(str(encoders["roberta"]))
+    vocabulary, curriculum = pretrained.vocabulary, MaskedRows(FineTune(), ROWS, [], pretrained, 0)
+
+    def joined(epoch, view, part):
+        return np.concatenate([getattr(row[view], part) for row in curriculum.epoch(epoch)[0]])
+
+    shown, answers = joined(0, "conversation", "ids"), joined(0, "answers", "ids")
+    hidden = joined(0, "answers", "roles") == 1
+    assert hidden.mean() == pytest.approx(0.14, abs=0.02)
+    assert (shown[~hidden] == answers[~hidden]).all()
+    assert np.mean(shown[hidden] == vocabulary.tokens.index("<mask>")) == pytest.approx(
+        0.8, abs=0.06
+    )
+    assert not {vocabulary.start_id, vocabulary.end_id} & set(answers[hidden])
+    assert (hidden != joined(1, "answers", "roles")).any()
+
+
+def test_the_loss_falls_and_both_of_duals_tops_start_from_the_result(encoders, tmp_path):
+    encoder = str(encoders["bert"])
+    frozen_in_effect = {"epochs": 1, "learning_rate": 1e-12, "batch_size": 32}
+    inner = FineTune(
+        encoder=encoder, arch="dual", keep_depth=0.67, train_layers=1, **frozen_in_effect
+    )
+    stage = Stage(tmp_path / "model", tmp_path / "logs")
+    data = TrainingData(DEMO.target, ROWS[:64], ROWS[64:], seed=0)
+    Adapt(recipe=inner, epochs=3, learning_rate=0.02).fit(data, stage, Execution())
+    record = stage.entry("adaptation")
+    assert record["history"][-1]["validation_loss"] < record["validation_loss_before"] - 0.1
+    with np.load(stage.folder / "weights.npz") as arrays:
+        response, context, trunk = (
+            arrays[f"{layer}/expand/kernel"]
+            for layer in ("response_encoder_layer_1", "context_encoder_layer_1", "trunk_layer_0")
+        )
+    np.testing.assert_allclose(response, context, atol=1e-6)
+    assert np.abs(response - Pretrained(encoder).weight(1, "expand", "kernel")).max() > 0.01
+    np.testing.assert_array_equal(trunk, Pretrained(encoder).weight(0, "expand", "kernel"))
+
+
+def test_the_positive_corpus_is_the_positive_training_texts():
+    data = TrainingData(DEMO.target, ROWS[:64], ROWS[64:], 0, [replace(ROWS[0], label=None)])
+    texts = Adapt(recipe=FineTune(), corpus="positive").texts(data).train
+    expected = {row.response for row in ROWS[:64] if row.label == "SARCASM"}
+    assert {row.response for row in texts} == expected
+
+
+def test_an_encoder_without_a_word_head_is_refused(figlang, encoders, tmp_path):
+    path = shutil.copytree(encoders["bert"], tmp_path / "encoder") / "model.safetensors"
+    save_file({name: array for name, array in load_file(path).items() if "cls." not in name}, path)
+    with pytest.raises(InputError, match="without its masked-word head"):
+        Pretrained(str(path.parent)).word_head()
+    (tmp_path / "recipe.json").write_text('{"kind": "adapt", "recipe": {}}')
+    flags = ["--recipe", "recipe.json", "--encoder", path.parent, "--dry-run"]
+    assert "without its masked-word head" in figlang("train", "--task", "demo", *flags).stderr
+
+
+def test_the_step_compiles_with_xla_at_fixed_shapes(encoders):
+    recipe = FineTune(train_layers="all", max_length=24)
+    pretrained = Pretrained(str(encoders["xlm-roberta"]))
+    settings = recipe.network(pretrained.config.model_copy(update={"layers": 1}), DEMO.target)
+    devices = Devices("as a TPU", tf.distribute.get_strategy(), "mixed_bfloat16", compiled=True)
+    with devices.building():
+        network = MaskedNetwork(settings, static_shapes=True)
+    network.load_pretrained(pretrained)
+    curriculum = MaskedRows(recipe, ROWS[:4], [], pretrained, 0)
+    factors = [1.0] * len(network.model.trainable_weights)
+    steps = Steps(network.model, curriculum.loss, factors, devices)
+    rows, batches = curriculum.epoch(0)
+    fed = steps.distribute(Feed(size=4, length=24).dataset(rows, curriculum.labels, batches))
+    assert 4 < steps.train(fed, rate=1e-3, step=0).loss < 9

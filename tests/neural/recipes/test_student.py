@@ -1,0 +1,102 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from keras_figlang.cli.main import main
+from keras_figlang.data.examples import Example
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.models.word_network import build
+from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.convolution import Convolution
+from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.runs.run import Run
+from tests.support.files import printed_rows, write_jsonl
+from tests.support.saved_models import serve
+
+ROWS = [*TASKS["demo"].read("test"), Example(0, "@USER"), Example(1, "İ 🙃 long " * 3000, ("a",))]
+
+
+@pytest.fixture(scope="module")
+def student(linear_run, encoders, tmp_path_factory):
+    """Its teacher is gone."""
+    root = tmp_path_factory.mktemp("student")
+    teacher = shutil.copytree(linear_run, root / "teacher")
+    flags = ["--teacher", teacher, "--encoder", encoders["roberta"], "--out", root / "run"]
+    assert main(["train", "--recipe", "fast", "--epochs", "4", *map(str, flags)]) == 0
+    shutil.rmtree(teacher)
+    return Run.open(root / "run")
+
+
+def test_it_has_its_teachers_split_and_learns_from_the_context_turns(student, linear_run):
+    teacher = Run.open(linear_run)
+    assert student.record.validation_rows == teacher.record.validation_rows
+    assert student.model.entry("unlabelled") > 150
+    history = student.model.child("student").child("1-convolution").entry("training")["history"]
+    assert history[-1]["train_loss"] < history[0]["train_loss"]
+    mine, theirs = (load_predictor(run).predict(ROWS)[:, 1] for run in (student, teacher))
+    assert np.corrcoef(mine, theirs)[0, 1] > 0.9
+
+
+def test_its_export_is_calibrated_and_takes_a_prevalence(figlang, student, tmp_path):
+    assert figlang("export", student.folder, "--out", "rare", "--prevalence", 0.05).returncode == 0
+    predictor = load_predictor(student).at_prevalence(0.05)
+    assert abs(predictor.calibration.slope - 1) > 0.1
+    outputs = predictor.predict(ROWS)
+    whole, alone, empty = serve(tmp_path / "rare", ROWS, ROWS[:1], [])
+    np.testing.assert_allclose(whole["probabilities"], outputs, atol=1e-5)
+    np.testing.assert_allclose(alone["probabilities"], outputs[:1], atol=1e-5)
+    assert whole["label"] == list(map(predictor.target.label, predictor.decide(outputs)))
+    assert not any(empty.values()) and student.saved_model.is_dir()
+
+
+def test_packing_rows_together_changes_no_logit():
+    packed, padded = (build(Convolution(), 9, 4, 2, static_shapes=each) for each in (False, True))
+    random = np.random.default_rng(0)
+    for model in (packed, padded):
+        model.set_weights([np.random.default_rng(1).normal(size=w.shape) for w in model.weights])
+    roles, tokens = (
+        np.array([[1, 1, 2, 2], [2, 2, 0, 0], [1, 2, 2, 0]]),
+        random.integers(9, size=(3, 4)),
+    )
+
+    def logits(model, *part):
+        return model({"conversation_tokens": tokens[part], "conversation_roles": roles[part]})
+
+    together = logits(packed, slice(None))
+    np.testing.assert_allclose(logits(padded, slice(None)), together, atol=1e-4)
+    np.testing.assert_allclose(logits(packed, slice(1, 2), slice(2)), together[1:2], atol=1e-4)
+
+
+def test_its_report_has_learning_curves(figlang, student):
+    figlang("evaluate", student.folder)
+    assert "validation student/1-convolution" in (student.folder / "report.html").read_text()
+
+
+def test_a_large_score_is_learnt_without_an_encoder_and_from_more_posts(figlang, tmp_path):
+    def rows(numbers):
+        return [
+            {"text": f"{('low', 'high')[n % 2]} row {n}", "label": 5000 + n % 2 * 1000 + n}
+            for n in numbers
+        ]
+
+    data = write_jsonl(tmp_path / "a.jsonl", rows(range(100)))
+    figlang("train", "--data", data, "--recipe", "linear", "--out", "teacher")
+    more = write_jsonl(tmp_path / "b.jsonl", rows(range(100, 400)))
+    figlang("train", "--teacher", "teacher", "--unlabelled", more, "--out", "run")
+    assert json.loads((tmp_path / "run/model/stage.json").read_text())["unlabelled"] == 300
+    stage = Run.open(tmp_path / "run").model.child("student").child("1-convolution")
+    assert stage.entry("training")["history"][-1]["validation_score"] < 150
+    assert printed_rows(figlang("predict", "run", "--text", "high row"))[0]["score"] > 5850
+
+
+@pytest.mark.parametrize("family", ["bert", "xlm-roberta"])
+def test_common_words_come_first_and_each_has_a_vector_of_its_own(encoders, family):
+    encoder = Pretrained(str(encoders[family]))
+    rows = [Example(0, "the Rain", ("the Rain once",)), Example(1, "the day")]
+    vocabulary = word_vocabulary(rows, (), 12, encoder)
+    assert vocabulary.tokens[3:5] == ["the", "Rain"] and len(vocabulary.tokens) <= 12
+    vectors = word_vectors(vocabulary, encoder, 4)
+    assert vectors.shape == (len(vocabulary.tokens), 4) and len(np.unique(vectors[:5], axis=0)) == 5

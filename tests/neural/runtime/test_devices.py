@@ -1,0 +1,187 @@
+"""Every way of spreading a batch ends with the weights that one device gets."""
+
+import json
+import os
+import signal
+import socket
+from contextlib import ExitStack
+from unittest import mock
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from keras_figlang.errors import InputError
+from keras_figlang.neural.runtime import devices as devices_module
+from keras_figlang.neural.runtime.devices import open_devices
+from keras_figlang.runs.execution import Execution
+from tests.support.faults import at_call
+from tests.support.files import weights_of
+from tests.support.processes import finish, run_figlang, start_figlang
+from tests.support.tiny_encoders import write_encoder
+
+TWO_CPUS = """
+import keras_figlang.neural, tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+"""
+
+
+@pytest.fixture(scope="module")
+def command(tmp_path_factory):
+    """36 training rows in batches of 7: they divide unevenly, and the last has one row."""
+    root = tmp_path_factory.mktemp("devices")
+    recipe = {
+        "encoder": str(write_encoder(root / "encoder", "roberta", dropout=0.0)),
+        "train_layers": 1,
+        "head_dropout": 0,
+        "batch_size": 7,
+        "learning_rate": 0.003,
+    }
+    (root / "recipe.json").write_text(json.dumps(recipe))
+    flags = ["--limit", 40, "--precision", "float32", "--recipe", root / "recipe.json"]
+    return ["train", "--task", "demo", *flags]
+
+
+@pytest.fixture(scope="module")
+def one_device(command, tmp_path_factory):
+    run = tmp_path_factory.mktemp("one") / "run"
+    result = run_figlang(*command, "--strategy", "cpu", "--out", run)
+    assert result.returncode == 0, result.stderr
+    norms = (
+        EventAccumulator(str(run / "logs"), {"tensors": 0}).Reload().Tensors("train/gradient_norm")
+    )
+    assert max(tf.make_ndarray(event.tensor_proto) for event in norms) > 1, "nothing was clipped"
+    return run
+
+
+def assert_same_training(run, reference):
+    found, expected = weights_of(run), weights_of(reference)
+    assert found.keys() == expected.keys()
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], atol=2e-5, err_msg=name)
+    histories = [
+        json.loads((r / "model/stage.json").read_text())["training"]["history"]
+        for r in (run, reference)
+    ]
+    for epoch, expected_epoch in zip(*histories, strict=True):
+        assert epoch == pytest.approx(expected_epoch, abs=1e-5)
+
+
+def test_mirrored_with_accumulation(command, one_device, tmp_path):
+    result = run_figlang(
+        *command, "--strategy", "mirrored", "--accumulate", 3, "--out", tmp_path, before=TWO_CPUS
+    )
+    assert result.returncode == 0, result.stderr
+    assert "2 CPU, mirrored" in result.stderr
+    assert_same_training(tmp_path, one_device)
+
+
+def run_cluster(root, *workers):
+    """Each worker is its arguments and the Python to run first. Each has a folder of its own."""
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in workers]
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+    processes = []
+    for index, (arguments, before) in enumerate(workers):
+        (root / str(index)).mkdir(exist_ok=True)
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        options = {"cwd": root / str(index), "env": os.environ | {"TF_CONFIG": config}}
+        processes.append(start_figlang(*arguments, before=before, **options))
+    return [finish(process) for process in processes]
+
+
+def test_two_workers_stop_together_resume_and_only_the_chief_writes(command, one_device, tmp_path):
+    arguments = [*command, "--accumulate", 2]
+    fault = at_call("neural.training.steps", "Steps.train", 3, signal.SIGTERM)
+    stopped = run_cluster(tmp_path, (arguments, ""), (arguments, fault))
+    assert [worker.returncode for worker in stopped] == [130, 130], stopped
+    resumed = run_cluster(tmp_path, (arguments, ""), (arguments, ""))
+    assert [worker.returncode for worker in resumed] == [0, 0], resumed
+    assert "Resuming at step 4" in resumed[0].stderr
+    assert_same_training(tmp_path / "0/saved_models/demo-single", one_device)
+    assert not list((tmp_path / "1").iterdir())
+
+
+def test_two_workers_resume_with_dropout_and_every_layer_trained(encoders, tmp_path):
+    flags = ["--encoder", encoders["roberta"], "--train-layers", "all"]
+    arguments = ["train", "--task", "demo", "--limit", 40, *flags]
+    for call, resumed in [(2, False), (1, True)]:
+        fault = at_call("neural.training.steps", "Steps.train", call, signal.SIGINT)
+        workers = run_cluster(tmp_path, (arguments, fault), (arguments, ""))
+        assert [worker.returncode for worker in workers] == [130, 130], workers
+        assert ("Resuming at step 3" in workers[1].stderr) == resumed
+
+
+def test_two_workers_share_an_adapted_encoder_and_a_teachers_outputs(encoders, tmp_path):
+    student = {"kind": "adapt", "recipe": {"train_layers": 1, "epochs": 1}, "epochs": 1}
+    recipe = tmp_path / "recipe.json"
+    recipe.write_text(json.dumps({"kind": "distil", "teacher": "linear", "student": student}))
+    flags = ["--encoder", encoders["roberta"], "--limit", 20, "--recipe", recipe]
+    arguments = ["train", "--task", "demo", *flags]
+    # Each stage begins by checking that the workers' weights and labels agree.
+    workers = run_cluster(tmp_path, (arguments, ""), (arguments, ""))
+    assert [worker.returncode for worker in workers] == [0, 0], workers
+    assert not list((tmp_path / "1").iterdir())
+
+
+def test_a_worker_with_other_settings_stops_the_cluster(command, tmp_path):
+    chief, other = run_cluster(tmp_path, (command, ""), ([*command, "--accumulate", 3], ""))
+    assert other.returncode == 2, other.stderr
+    assert "differ from the chief's" in other.stderr
+    assert chief.returncode == 1, chief.stderr
+    assert "Lost touch with another worker" in chief.stderr
+
+
+@pytest.fixture
+def mock_tpu(monkeypatch):
+    tpu = mock.Mock()
+    tpu.strategy.return_value.num_replicas_in_sync = 8
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", tpu.resolver)
+    monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", tpu.connect)
+    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", tpu.initialize)
+    monkeypatch.setattr(tf.distribute, "TPUStrategy", tpu.strategy)
+    return tpu
+
+
+def test_tpu_set_up(mock_tpu):
+    devices = open_devices.__wrapped__(Execution("tpu"))
+    assert [call[0] for call in mock_tpu.mock_calls] == [
+        "resolver",
+        "connect",
+        "initialize",
+        "strategy",
+    ]
+    mock_tpu.resolver.assert_called_once_with(tpu="local")
+    assert (devices.precision, devices.compiled, devices.replicas) == ("mixed_bfloat16", True, 8)
+
+
+def test_a_missing_tpu_is_a_clear_error(mock_tpu):
+    mock_tpu.initialize.side_effect = tf.errors.NotFoundError(None, None, "no TPUs")
+    with pytest.raises(InputError, match="Cannot start a TPU"):
+        open_devices.__wrapped__(Execution("tpu"))
+
+
+def test_auto_never_looks_for_a_remote_tpu(mock_tpu):
+    assert not open_devices.__wrapped__(Execution("auto")).compiled
+    assert not mock_tpu.mock_calls
+
+
+@pytest.mark.parametrize(
+    ("flags", "asked", "onednn", "expected"),
+    [
+        ("avx2 avx512_bf16", "auto", "1", "mixed_bfloat16"),
+        ("avx2 avx512_bf16", "auto", "0", "float32"),
+        ("avx2 avx512_bf16", "float32", "1", "float32"),
+        ("avx2 avx512f", "auto", "1", "float32"),
+    ],
+)
+def test_a_cpu_trains_in_bfloat16_only_where_it_is_faster(
+    monkeypatch, tmp_path, flags, asked, onednn, expected
+):
+    (tmp_path / "cpuinfo").write_text(f"flags : {flags}\n")
+    monkeypatch.setattr(devices_module, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    assert open_devices.__wrapped__(Execution(precision=asked)).precision == expected

@@ -1,0 +1,68 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.models.trunk_states import TrunkStates
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.specs.settings import CONTEXT
+from keras_figlang.neural.text.preprocessing import Preprocessor, Tokens
+from keras_figlang.neural.training.optimizer import Adam, rate_share
+from keras_figlang.neural.training.training_set import LabelledRows
+from keras_figlang.runs.interfaces import TrainingData
+
+DEMO = TASKS["demo"]
+
+
+def test_adam_matches_keras():
+    ours, theirs = tf.Variable([1.0, -2.0]), keras.Variable([1.0, -2.0])
+    adam, reference = Adam([ours], [2.0]), keras.optimizers.Adam(0.1, epsilon=1e-8)
+    for step, gradient in enumerate(tf.constant([[0.5, -1.0], [0.1, 3.0], [-2.0, 0.0]])):
+        adam.apply([gradient], rate=tf.constant(0.05), step=tf.constant(float(step)))
+        reference.apply([gradient], [theirs])
+    np.testing.assert_allclose(ours, theirs.numpy(), atol=1e-5)
+
+
+def test_the_rate_rises_then_falls_and_is_never_zero():
+    shares = [rate_share(step, steps=6, warmup=0.34) for step in range(6)]
+    assert shares == pytest.approx([1 / 3, 2 / 3, 1, 3 / 4, 1 / 2, 1 / 4])
+
+
+def test_each_epoch_hides_the_context_of_other_rows(encoders):
+    recipe = FineTune(context_dropout=0.25)
+    examples = [example for example in DEMO.read("train") if example.context]
+    preprocessor = Preprocessor(
+        Pretrained(str(encoders["bert"])).vocabulary, recipe.text, ["conversation"]
+    )
+    curriculum = LabelledRows(
+        recipe, TrainingData(DEMO.target, examples, examples[:9], 0), preprocessor
+    )
+
+    def bare(rows):
+        return [CONTEXT not in row["conversation"].roles for row in rows]
+
+    first, second, first_again = (bare(curriculum.epoch(number)[0]) for number in (0, 1, 0))
+    assert np.mean(first) == pytest.approx(0.25, abs=0.07)
+    assert first == first_again != second
+    assert not any(bare(curriculum.validation_rows))
+
+
+def test_cached_states_belong_to_their_weights_and_roles(encoders):
+    pretrained = Pretrained(str(encoders["bert"]))
+    network = Network(FineTune(train_layers=1).network(pretrained.config, DEMO.target))
+    network.load_pretrained(pretrained)
+    ids = np.array([3, 9, 2], np.int32)
+    texts = [Tokens(ids, np.array(roles, np.int32)) for roles in ([2, 2, 2], [1, 1, 2])]
+
+    def through_cache():
+        states = TrunkStates(network.trunk, network.settings)
+        states.fill(texts)
+        return states(texts)
+
+    alone, paired = through_cache()
+    assert not np.allclose(alone, paired, atol=0.01)
+    network.trunk.weights[-1].assign_add(np.ones(network.trunk.weights[-1].shape))
+    assert not np.allclose(through_cache()[0], alone, atol=0.01)
