@@ -14,6 +14,7 @@ _COLUMNS = {
     "context": "the turns before it: a list, oldest first, or one text",
     "parent": "the id of the post that it replies to, to rebuild the context from",
     "id": "its id",
+    "split": "which rows are for training, dev and test",
 }
 
 
@@ -22,7 +23,7 @@ def add_file_flags(parser: argparse.ArgumentParser, *, labels: bool = True) -> A
         "reading your file", f"Usual column names need no flag; '{NO_COLUMN}' ignores one."
     )
     for role, content in _COLUMNS.items():
-        if labels or role != "label":
+        if labels or role not in ("label", "split"):
             group.add_argument(f"--{role}-column", metavar="NAME", help=content)
     group.add_argument("--encoding", metavar="NAME", help="if it is not found, such as cp1252")
     group.add_argument(

@@ -110,7 +110,9 @@ class Run:
         """Differs between finished runs that predict differently, wherever they lie."""
         manifests = [stage.manifest() for stage in self.model.finished_stages()]
         # Other weights show in the manifests' losses, and students store their teacher's digest.
-        settings = self.settings.model_dump_json(exclude={"encoder_weights"})
+        settings = self.settings.model_dump_json(
+            exclude={"encoder_weights": True, "columns": {"split"}}
+        )
         content = [settings, manifests, repr(self.calibration())]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 

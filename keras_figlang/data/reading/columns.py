@@ -38,6 +38,7 @@ _USUAL_NAMES = {
         "in_reply_to_status_id in_reply_to_tweet_id in_reply_to_id reply_to_id parent_comment_id",
     ],
     "id": ["id_str", "id", "comment_id", "tweet_id", "message_id", "post_id"],
+    "split": ["split"],
 }
 _USUAL_KEYS = {
     role: [set(map(name_key, group.split())) for group in groups]
@@ -54,6 +55,8 @@ class Columns(BaseModel, frozen=True):
     context: str | None = None
     parent: str | None = None
     id: str | None = None
+    # Says of each row whether it is for training, dev or test.
+    split: str | None = None
 
     @property
     def by_role(self) -> dict[str, str]:

@@ -111,7 +111,7 @@ def _settled(
     choice.require(["text", *["label"] * labelled], names, table.name, hint)
     asked_for_parents = "parent" in choice.given.in_use
     if not labelled:
-        choice = choice.without("label")
+        choice = choice.without("label").without("split")
     found = choice.match(table.header or _one_spelling(names), table.name)
     if found.context and name_key(found.context) == "parent" and not choice.given.context:
         values = [row.cells.get(found.context) for row in head]

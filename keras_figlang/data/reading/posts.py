@@ -26,6 +26,7 @@ class Post(NamedTuple):
     # Why the row cannot be used, if a value is of the wrong kind.
     fault: str | None = None
     has_own_id: bool = False
+    split: str | None = None
 
 
 class _WrongKindError(Exception):
@@ -60,6 +61,7 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
         parent_id,
         None,
         not is_blank(cell(columns.id)),
+        None if is_blank(cell(columns.split)) else str(cell(columns.split)),
     )
 
 

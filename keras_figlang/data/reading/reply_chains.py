@@ -40,18 +40,22 @@ class ReplyChains:
             for number, parent, text, rest in database.execute(
                 "SELECT rowid, parent, text, rest FROM posts ORDER BY rowid"
             ):
-                where, identifier, label, fault = json.loads(rest)
+                where, identifier, label, fault, split = json.loads(rest)
                 ancestors = _ancestors(database, number, parent, where)
                 orphans += parent is not None and not ancestors
                 self.share_read = number / total
                 context = tuple(filter(None, reversed(ancestors)))
-                yield Post(where, Example(identifier, text, context), label, None, fault)
+                yield Post(
+                    where, Example(identifier, text, context), label, None, fault, split=split
+                )
         if orphans:
             log.warning("%d rows reply to a post that is not in %s.", orphans, self._name)
 
 
 def _stored(post: Post) -> tuple[str | None, ...]:
-    rest = json.dumps([post.where, post.example.id, post.label, post.fault], default=str)
+    rest = json.dumps(
+        [post.where, post.example.id, post.label, post.fault, post.split], default=str
+    )
     bare, kind = _split(str(post.example.id)) if post.has_own_id else (None, None)
     parent, parents_kind = _split(post.parent_id or "")
     # A Reddit comment can have a submission's id, but only a comment replies to another post.
