@@ -15,6 +15,7 @@ import pytest
 
 import keras_figlang
 from keras_figlang.runs.run import Run
+from tests.support.files import printed_rows
 
 FROZEN = Path(__file__).with_name("format_2")
 FINISHED = ["linear", "neural", "siamese_or", "ensemble", "student", "label_set", "score", "trees"]
@@ -59,3 +60,18 @@ def test_a_stored_run_predicts_and_scores_as_it_did(tmp_path, name):
 @pytest.mark.parametrize("name", sorted(set(FINISHED) - {"student"}))
 def test_a_stored_teacher_keeps_the_digest_that_its_students_hold(tmp_path, name):
     assert lay_out(tmp_path, name)["digest"] == Run.open(tmp_path / name).digest()
+
+
+def test_an_interrupted_run_keeps_its_finished_stages_and_its_folds(figlang, tmp_path, encoders):
+    stored = lay_out(tmp_path, "interrupted")
+    shutil.copytree(encoders["bert"], tmp_path / "encoder")
+    recipe = tmp_path / "recipe.json"
+    recipe.write_text(json.dumps(stored["files"]["run.json"]["settings"]["recipe"]))
+    finished = [file for file in stored["arrays"] if "scratch" not in file]
+    before = [(tmp_path / "interrupted" / file).read_bytes() for file in finished]
+    result = figlang("train", "--data", "posts.jsonl", "--recipe", recipe, "--out", "interrupted")
+    assert result.returncode == 0, result.stderr
+    assert before == [(tmp_path / "interrupted" / file).read_bytes() for file in finished]
+    with np.load(tmp_path / "interrupted/model/fitted/out_of_fold.npz") as arrays:
+        assert arrays["folds"].tolist() == stored["folds"]
+    assert len(printed_rows(figlang("predict", "interrupted", FROZEN / "new_posts.jsonl"))) == 3

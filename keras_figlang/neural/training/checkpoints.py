@@ -1,5 +1,6 @@
 """All that an unfinished training needs to go on exactly as it would have."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from pydantic import BaseModel
 from keras_figlang.data.metrics import merit
 from keras_figlang.errors import InputError
 from keras_figlang.runs.arrays import open_arrays, write_arrays
+
+log = logging.getLogger(__name__)
+
+# Raise this when a change to cleaning, batching or the state's layout outdates checkpoints.
+CHECKPOINT_VERSION = 2
 
 
 class EpochResult(BaseModel, frozen=True):
@@ -39,6 +45,7 @@ def save_checkpoint(path: Path, progress: Progress, state: Sequence[tf.Variable]
     """One file, replaced atomically, so the counters and the weights always belong together."""
 
     def arrays() -> Iterator[tuple[str, np.ndarray]]:
+        yield "version", np.array(CHECKPOINT_VERSION)
         yield "progress", np.array(progress.model_dump_json())
         for index, variable in enumerate(state):
             yield str(index), variable.numpy()
@@ -51,6 +58,9 @@ def restore_checkpoint(path: Path, start: Progress, state: Sequence[tf.Variable]
         return start
     try:
         with open_arrays(path) as arrays:
+            if arrays.get("version") != CHECKPOINT_VERSION:
+                log.info("%s is from another release, so this stage starts again.", path)
+                return start
             progress = Progress.model_validate_json(str(arrays["progress"]))
             if progress.origin == start.origin:
                 for index, variable in enumerate(state):
