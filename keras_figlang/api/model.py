@@ -1,6 +1,7 @@
 """A trained run, in a program."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
 
@@ -41,15 +42,21 @@ class Model:
     """What `load` and `train` return. Its weights are read on first use."""
 
     def __init__(self, run: Run, prevalence: Prevalence | None = None) -> None:
-        self._run, self._prevalence = run, prevalence
-        self._predictor = load_predictor(run).at_prevalence(prevalence)
+        # So that the weights are still found after a change of directory.
+        self._run, self._prevalence = replace(run, folder=run.folder.absolute()), prevalence
+        self._folder = run.folder
+        self._predictor = load_predictor(self._run).at_prevalence(prevalence)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle names the folder, which holds the weights."""
+        return Model, (self._run, self._prevalence)
 
     def __repr__(self) -> str:
         return f"<Model {self.folder}>"
 
     @property
     def folder(self) -> Path:
-        return self._run.folder
+        return self._folder
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -109,8 +116,6 @@ class Model:
     def explain(self, text: str, context: Sequence[str] = (), *, label: Any = None) -> Explanation:
         """What each word and each turn adds to the probability of `label`, or to the score."""
         (example,) = examples_of([Conversation(text, context)])
-        if not example.response.strip():
-            raise InputError("The text to explain is empty.")
         return explain(self._predictor, example, label)
 
     def export(self, folder: StrPath) -> None:

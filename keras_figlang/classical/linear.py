@@ -10,6 +10,7 @@ from pydantic import PositiveFloat
 
 from keras_figlang.classical.features import TermCounter, load_terms
 from keras_figlang.classical.recipe import TermRecipe
+from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, Score, Target, soft_labels
 from keras_figlang.data.terms import Terms
@@ -86,6 +87,10 @@ class LinearModel(SeparateMember):
     terms: Terms
     kernel: np.ndarray
     bias: np.ndarray
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.terms.rules
 
     @cached_property
     def _counter(self) -> TermCounter:

@@ -10,10 +10,12 @@ from pydantic import PositiveFloat, PositiveInt
 
 from keras_figlang.classical.features import TermCounter, load_terms
 from keras_figlang.classical.recipe import TermRecipe
+from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, Target
 from keras_figlang.data.terms import BLOCKS, Terms
 from keras_figlang.runs.arrays import open_arrays, write_arrays
+from keras_figlang.runs.forks import forked_from
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.predictor import Predictor, SeparateMember
 from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
@@ -86,6 +88,7 @@ class XGBoost(Trees, frozen=True):
     features: Features = "counts"
 
     def run(self, booster: Any, matrix: Any) -> np.ndarray:
+        booster.set_param("nthread", _threads())
         return booster.inplace_predict(matrix)
 
     @property
@@ -102,11 +105,11 @@ class XGBoost(Trees, frozen=True):
         }
         settings = {"max_depth": self.depth, "eta": self.shrinkage, "colsample_bytree": 0.5}
         fitted, watched = (
-            xgboost.DMatrix(rows.matrix, rows.labels, weight=rows.weights)
+            xgboost.DMatrix(rows.matrix, rows.labels, weight=rows.weights, nthread=_threads())
             for rows in (train, validation)
         )
         booster = xgboost.train(
-            objectives[data.target.kind] | settings | {"seed": data.seed},
+            objectives[data.target.kind] | settings | {"seed": data.seed, "nthread": _threads()},
             fitted,
             self.rounds,
             evals=[(watched, "validation")],
@@ -118,7 +121,8 @@ class XGBoost(Trees, frozen=True):
     def _parse(self, stored: bytes) -> Any:
         import xgboost  # Slow to import.
 
-        return xgboost.Booster(model_file=bytearray(stored))
+        with xgboost.config_context(nthread=_threads()):
+            return xgboost.Booster(model_file=bytearray(stored))
 
 
 class LightGBM(Trees, frozen=True):
@@ -126,7 +130,7 @@ class LightGBM(Trees, frozen=True):
     features: Features = "tf-idf"
 
     def run(self, booster: Any, matrix: Any) -> np.ndarray:
-        return booster.predict(matrix)
+        return booster.predict(matrix, num_threads=_threads())
 
     @property
     def _description(self) -> str:
@@ -141,6 +145,7 @@ class LightGBM(Trees, frozen=True):
             "score": {"objective": "regression"},
         }
         settings = {"max_depth": self.depth, "eta": self.shrinkage, "feature_fraction": 0.5}
+        settings["num_threads"] = _threads()
         repeatable = {"seed": data.seed % 2**31, "deterministic": True, "force_col_wise": True}
         fitted, watched = (
             lightgbm.Dataset(rows.matrix, rows.labels.copy(), weight=rows.weights.copy())
@@ -161,11 +166,20 @@ class LightGBM(Trees, frozen=True):
         return lightgbm.Booster(model_str=stored.decode())
 
 
+def _threads() -> int:
+    """0 is all cores. OpenMP's threads do not survive a fork, and it would wait for them."""
+    return int(forked_from("xgboost", "lightgbm", "sklearn"))
+
+
 @dataclass(frozen=True, eq=False)
 class TreeModel(SeparateMember):
     recipe: Trees
     counter: TermCounter
     boosters: list[Any]
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.counter.terms.rules
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         matrix = self.recipe.matrix(self.counter, examples)

@@ -4,6 +4,8 @@ The rules are data, so that a run stores the ones it was trained with, and so th
 TensorFlow graph, which both use RE2, apply them alike.
 """
 
+import functools
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -12,17 +14,31 @@ import re2
 Rule = tuple[str, str]
 Cleaning = Literal["none", "social", "paper"]
 
-_INVISIBLE: list[Rule] = [
+# The one rule that is no pattern: a letter and its accent become one character.
+COMPOSE_ACCENTS: Rule = ("<NFC>", "")
+# For a character class: the scripts that put no spaces between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\x{30FC}"
+# Why a post gets no prediction.
+EMPTY, NOTHING_LEFT = "empty text", "nothing left to read after cleaning"
+
+_ONE_SPELLING: list[Rule] = [
     (r"[\s\v\x{85}\p{Z}]", " "),
     (r"[\p{Cc}\p{Cf}\p{Co}\x{FFFD}]", ""),
+    COMPOSE_ACCENTS,
 ]
 _SINGLE_SPACES: list[Rule] = [(r"  +", " "), (r"^ | $", "")]
 _ENTITIES: list[Rule] = [("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")]
-_LINKS: list[Rule] = [(r"(?i)<url>|\bhttps?://\S+|\bwww\.\S+", " ")]
+
+# A link or a name ends where an unspaced script begins, and a link keeps no closing punctuation.
+_LETTER = rf"(?:[^\PL{UNSPACED}]|[\p{{Mn}}\p{{Mc}}\p{{Nd}}_])"
+_IN_LINK = rf"(?:{_LETTER}|[-/#=&%+~@$.,:;!?'*|])"
+_BRACKETS = rf"\({_IN_LINK}*\)|\[{_IN_LINK}*\]"
+_LINK = rf"(?:{_IN_LINK}|{_BRACKETS})*(?:{_LETTER}|[-/#=&%+~@$]|{_BRACKETS})"
+_LINKS: list[Rule] = [(rf"(?i:<url>)|(?i:https?://|\bwww\.){_LINK}", " ")]
 
 # Leading mentions say who is in the thread, and their number gives away its length.
 _MENTIONS: list[Rule] = [
-    (r"(^|[^\pL\pN_@])@\w+", r"\1 @user"),
+    (rf"(^|[^\pL\pN_@]|[{UNSPACED}])@{_LETTER}+", r"\1 @user"),
     (r"^(?: *@user\b)+", ""),
     (r"@user(?: +@user\b)+", "@user"),
 ]
@@ -82,10 +98,10 @@ _ABBREVIATIONS: list[Rule] = [
     }.items()
 ]
 
-_SOCIAL = [*_INVISIBLE, *_ENTITIES, *_LINKS, *_MENTIONS, *_DETOKENISE]
+_SOCIAL = [*_ONE_SPELLING, *_ENTITIES, *_LINKS, *_MENTIONS, *_DETOKENISE]
 
 RULES: dict[Cleaning, tuple[Rule, ...]] = {
-    "none": (*_INVISIBLE, *_SINGLE_SPACES),
+    "none": (*_ONE_SPELLING, *_SINGLE_SPACES),
     "social": (*_SOCIAL, *_SINGLE_SPACES),
     "paper": (*_SOCIAL, *_STRAY_PUNCTUATION, *_CONTRACTIONS, *_ABBREVIATIONS, *_SINGLE_SPACES),
 }
@@ -97,11 +113,16 @@ def cleaner(rules: Sequence[Rule]) -> Callable[[str], str]:
     >>> cleaner(RULES["social"])("@USER that ’ s great ! <URL>")
     "that's great!"
     """
-    compiled = [(re2.compile(pattern), replacement) for pattern, replacement in rules]
+    steps = [
+        functools.partial(unicodedata.normalize, "NFC")
+        if (pattern, replacement) == COMPOSE_ACCENTS
+        else functools.partial(re2.compile(pattern).sub, replacement)
+        for pattern, replacement in rules
+    ]
 
     def clean(text: str) -> str:
-        for pattern, replacement in compiled:
-            text = pattern.sub(replacement, text)
+        for step in steps:
+            text = step(text)
         return text
 
     return clean

@@ -1,11 +1,14 @@
 """Which words and turns moved a prediction, found by taking each away."""
 
 import math
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import re2
 
+from keras_figlang.data.cleaning import EMPTY, UNSPACED
 from keras_figlang.data.examples import Example
 from keras_figlang.data.spelling import number, truth
 from keras_figlang.data.targets import Score, has_two_classes
@@ -17,6 +20,8 @@ from keras_figlang.runs.predictor import Predictor
 MAX_PIECES = 150
 MAX_EXPLAINED_TURNS = 20
 _BAR_WIDTH = 16
+# Where a script has no spaces, a character with its marks stands in for a word.
+_WORD = re2.compile(rf"[{UNSPACED}]\pM*|[^ {UNSPACED}]+")
 Reading = Literal["alone", "only in context", "only alone", "neither"]
 
 
@@ -44,9 +49,13 @@ class Explanation:
 def explain(predictor: Predictor, example: Example, label: object = None) -> Explanation:
     """By default it explains the positive class, or of more labels the one that leads."""
     target, turns = predictor.target, example.context
-    pieces = _pieces(example.response)
+    if error := predictor.error(example.response):
+        raise InputError(f"The text to explain is empty{' once cleaned' * (error != EMPTY)}.")
+    response = " ".join(unicodedata.normalize("NFC", example.response).split())
+    spans = _word_spans(response)
+    pieces = [response[start:end] for start, end in spans]
     explained = range(max(0, len(turns) - MAX_EXPLAINED_TURNS), len(turns))
-    without_words = (" ".join(pieces[:n] + pieces[n + 1 :]) for n in range(len(pieces)))
+    without_words = (response[:start] + response[end:] for start, end in spans)
     outputs = predictor.predict(
         [
             example,
@@ -107,10 +116,11 @@ def format_explanation(found: Explanation, label_column: str | None = None) -> s
     return "\n".join(lines)
 
 
-def _pieces(text: str) -> list[str]:
-    words = text.split()
+def _word_spans(text: str) -> list[tuple[int, int]]:
+    words = [match.span() for match in _WORD.finditer(text)]
     size = math.ceil(len(words) / MAX_PIECES)
-    return [" ".join(words[start : start + size]) for start in range(0, len(words), size)]
+    runs = (words[start : start + size] for start in range(0, len(words), size))
+    return [(run[0][0], run[-1][1]) for run in runs]
 
 
 def _reading(in_context: bool, alone: bool) -> Reading:

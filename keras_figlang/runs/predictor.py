@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from keras_figlang.data.cleaning import EMPTY, NOTHING_LEFT, Rule, cleaner
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
 from keras_figlang.errors import InputError
@@ -27,6 +28,11 @@ class Member(ABC):
     def family(self) -> type["Member"]:
         """The class whose `together` runs it."""
         return type(self)
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        """The cleaning that it was trained with."""
+        return ()
 
     @classmethod
     @abstractmethod
@@ -89,6 +95,25 @@ class Predictor:
         if self.calibration is None or isinstance(self.target, Score):
             return total
         return self.calibration.apply(self.target, total)
+
+    def error(self, text: str) -> str | None:
+        """Why a post should get no prediction: no member would read anything of it."""
+        # No rule removes a plain word, and cleaning is slow beside a quick model.
+        if any(map(str.isalpha, text.split(" "))):
+            return None
+        if not text.strip():
+            return EMPTY
+        return None if any(clean(text) for clean in self._cleaners) else NOTHING_LEFT
+
+    @cached_property
+    def cleanings(self) -> list[tuple[Rule, ...]]:
+        """The distinct rules of the members that have any weight."""
+        members = (member for weight, member in self.members if weight > 0)
+        return sorted({tuple((old, new) for old, new in member.rules) for member in members})
+
+    @cached_property
+    def _cleaners(self) -> list[Callable[[str], str]]:
+        return list(map(cleaner, self.cleanings))
 
     def calibrated(self, calibration: Calibration | None) -> Self:
         """The thresholds go through the same map, so no decision changes."""

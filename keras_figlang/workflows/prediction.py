@@ -23,7 +23,7 @@ _CHUNK_CHARACTERS = 2_000_000
 
 
 def stream(predictor: Predictor, posts: Posts) -> Iterator[Result]:
-    for chunk in _watched_chunks(posts):
+    for chunk in _watched_chunks(predictor, posts):
         yield from _results(predictor, chunk)
 
 
@@ -33,7 +33,7 @@ def write_resumably(
     """`output` appears once it is whole. `model` is any text that differs between predictors."""
     with open_journal(output) as journal:
         count = kept = 0
-        for count, chunk in enumerate(_watched_chunks(posts), start=1):
+        for count, chunk in enumerate(_watched_chunks(predictor, posts), start=1):
             rows = [(p.example.id, p.example.response, p.example.context, p.fault) for p in chunk]
             digest = hashlib.sha256(json.dumps([model, rows]).encode()).hexdigest()
             if journal.has(count - 1, digest):
@@ -48,7 +48,7 @@ def write_resumably(
 
 
 def _results(predictor: Predictor, posts: Sequence[Post]) -> list[Result]:
-    errors = list(map(_error, posts))
+    errors = [post.fault for post in posts]
     usable = [post.example for post, error in zip(posts, errors, strict=True) if not error]
     with without_bars():
         outputs = predictor.predict(usable)
@@ -61,18 +61,19 @@ def _results(predictor: Predictor, posts: Sequence[Post]) -> list[Result]:
     ]
 
 
-def _error(post: Post) -> str | None:
-    return post.fault or (None if post.example.response.strip() else "empty text")
+def _checked(predictor: Predictor, post: Post) -> Post:
+    error = None if post.fault else predictor.error(post.example.response)
+    return post._replace(fault=error) if error else post
 
 
-def _watched_chunks(posts: Posts) -> Iterator[list[Post]]:
+def _watched_chunks(predictor: Predictor, posts: Posts) -> Iterator[list[Post]]:
     """With a progress bar, whose total is estimated from how much of the file has been read."""
     rows, unscored, first = 0, 0, None
     with progress_bar("Predicting", total=None, delay=2) as bar:
-        for chunk in _chunks(posts.rows):
+        for chunk in _chunks(_checked(predictor, post) for post in posts.rows):
             yield chunk
             rows += len(chunk)
-            marked = [post for post in chunk if _error(post)]
+            marked = [post for post in chunk if post.fault]
             unscored, first = unscored + len(marked), first or next(iter(marked), None)
             if share := posts.share_read():
                 bar.total = max(rows, round(rows / share))
@@ -80,7 +81,7 @@ def _watched_chunks(posts: Posts) -> Iterator[list[Post]]:
         bar.total = rows
     if first:
         message = "%d of %d rows could not be scored. The first: %s, %s."
-        log.warning(message, unscored, rows, first.where, _error(first))
+        log.warning(message, unscored, rows, first.where, first.fault)
 
 
 def _chunks(posts: Iterable[Post]) -> Iterator[list[Post]]:

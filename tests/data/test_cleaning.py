@@ -54,3 +54,27 @@ def test_the_papers_cleaning(text, expected):
 
 def test_no_cleaning_still_evens_out_white_space():
     assert cleaner(RULES["none"])(" @a\u00a0\n\nb\u200d ! ") == "@a b !"
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_composed_and_decomposed_accents_are_one_spelling(name):
+    assert cleaner(RULES[name])("cafe\u0301 nin\u0303o") == "café niño"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("@José hola", "hola"),
+        ("gracias, @Jose\u0301_2 y @Дима", "gracias, @user y @user"),
+        ("@ann你好", "你好"),
+        ("看https://t.co/x1真是太棒了", "看 真是太棒了"),
+        ("https://t.co/x1。好", "。好"),
+        ("see https://es.example/wiki/España_(país), then", "see, then"),
+        ("(at www.example.org/a?b=1&c[]=2)really?", "(at)really?"),
+        ("so true https://t.co/x1😂", "so true 😂"),
+        ("wowhttps://t.co/x1!", "wow!"),
+        ("awww.cute", "awww.cute"),
+    ],
+)
+def test_a_mention_and_a_link_end_where_they_end(text, expected):
+    assert cleaner(RULES["social"])(text) == expected

@@ -187,10 +187,11 @@ def test_trained_reloaded_and_exported_models_agree(trained, tmp_path):
 
     export(reloaded, tmp_path / "export")
     served, without_turns, no_rows = serve(tmp_path / "export", AWKWARD, AWKWARD[2:3], [])
-    np.testing.assert_allclose(served["probabilities"], expected, atol=1e-5)
+    np.testing.assert_allclose(served["probabilities"], [*expected[:-1], [0, 0]], atol=1e-5)
+    assert served["error"] == [""] * 5 + ["nothing left to read after cleaning"]
     np.testing.assert_allclose(without_turns["probabilities"], expected[2:3], atol=1e-5)
-    assert served["label"] == [DEMO.target.names[index] for index in expected.argmax(axis=1)]
-    assert no_rows == {"probabilities": [], "label": []}
+    assert served["label"] == [*(DEMO.target.names[n] for n in expected[:-1].argmax(axis=1)), ""]
+    assert no_rows == {"probabilities": [], "label": [], "error": []}
 
     stored = tf.train.list_variables(str(tmp_path / "export/variables/variables"))
     assert sum(np.prod(shape) for _, shape in stored) < 1.05 * trained.network.whole.count_params()

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from keras_figlang.data.cleaning import EMPTY, NOTHING_LEFT
 from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, Score
 from keras_figlang.neural.inference.ensembles import load_panels
 from keras_figlang.neural.recipes.graph_members import GraphMember
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.failures import writing_files
-from keras_figlang.neural.text.preprocessing import RAW_INPUTS
+from keras_figlang.neural.text.preprocessing import RAW_INPUTS, apply_rules, valid_text
 from keras_figlang.runs.atomic import atomic_folder
 from keras_figlang.runs.calibration import MARGIN
 from keras_figlang.runs.predictor import Predictor
@@ -32,7 +33,8 @@ def export_saved_model(folder: Path, predictor: Predictor) -> None:
         context = tf.concat([context, tf.fill([extra, tf.shape(context)[1]], "")], 0)
         parts = [panel(response, context) for panel in panels]
         parts += [weight * graph(response, context) for weight, graph in graphs]
-        return _results(tf.add_n(parts)[:rows], predictor)
+        results = _results(tf.add_n(parts)[:rows], predictor)
+        return _with_errors(results, _errors(response, predictor)[:rows])
 
     # Keras's own export stores each weight twice; a plain module stores it once.
     module = tf.Module()
@@ -47,6 +49,25 @@ def export_saved_model(folder: Path, predictor: Predictor) -> None:
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_folder(folder) as partial, writing_files():
         tf.saved_model.save(module, str(partial), {"serving_default": module.serve}, options)
+
+
+def _errors(response: tf.Tensor, predictor: Predictor) -> tf.Tensor:
+    """As `Predictor.error`, with "" for none."""
+    texts = valid_text(response)
+    readable = tf.reduce_any([apply_rules(texts, rules) != "" for rules in predictor.cleanings], 0)
+    blank = tf.strings.regex_full_match(texts, r"[\s\v\x1c-\x1f\x{85}\p{Z}]*")
+    return tf.where(readable, "", tf.where(blank, EMPTY, NOTHING_LEFT))
+
+
+def _with_errors(results: dict[str, tf.Tensor], errors: tf.Tensor) -> dict[str, tf.Tensor]:
+    scored = errors == ""
+    if "score" in results:
+        return {"score": tf.where(scored, results["score"], float("nan")), "error": errors}
+    return {
+        "probabilities": tf.where(scored[:, None], results["probabilities"], 0.0),
+        "label": tf.where(scored, results["label"], ""),
+        "error": errors,
+    }
 
 
 def _results(outputs: tf.Tensor, predictor: Predictor) -> dict[str, tf.Tensor]:

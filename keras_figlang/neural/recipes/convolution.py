@@ -1,10 +1,12 @@
 """The recipe of a small convolutional network on word vectors, which makes a quick student."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.targets import Target
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.base import NeuralRecipe, Share
@@ -70,6 +72,10 @@ class Convolution(NeuralRecipe, frozen=True):
 class StoredConvolution(GraphMember):
     recipe: Convolution
     stage: Stage
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.stage.entry("text")["rules"]
 
     def graph(self, target: Target) -> Any:
         from keras_figlang.neural.models.word_network import WordGraph

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
 from keras_figlang.data.terms import Terms
@@ -43,6 +44,7 @@ class GraphMember(Member):
             return tf.add_n([weight * graph(response, context) for weight, graph in graphs])
 
         def outputs(examples: Sequence[Example]) -> np.ndarray:
+            start_tensorflow()
             starts = range(0, len(examples), _BATCH_ROWS)
             return np.vstack([total(*raw_inputs(examples[n : n + _BATCH_ROWS])) for n in starts])
 
@@ -61,6 +63,10 @@ class LinearWeights(Protocol):
 @dataclass(frozen=True)
 class LinearInGraph(GraphMember):
     model: LinearWeights
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.model.terms.rules
 
     def graph(self, target: Target) -> Any:
         from keras_figlang.neural.models.term_graph import TermGraph

@@ -1,7 +1,7 @@
 """A trained network as its run describes it. TensorFlow is not started until it has to predict."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ValidationError
 
+from keras_figlang.data.cleaning import Rule
+from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
@@ -26,6 +28,10 @@ class StoredNetwork(Member):
     base: Path
     settings: NetworkSettings
     text: TextSettings
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.text.rules
 
     @classmethod
     def open(cls, stage: Stage) -> Self:
@@ -50,7 +56,12 @@ class StoredNetwork(Member):
         from keras_figlang.neural.inference.ensembles import load_panels
 
         panels = load_panels(members, target, training)
-        return lambda examples: np.sum([panel.predict(examples) for panel in panels], axis=0)
+
+        def outputs(examples: Sequence[Example]) -> np.ndarray:
+            start_tensorflow()
+            return np.sum([panel.predict(examples) for panel in panels], axis=0)
+
+        return outputs
 
 
 def discard_unused_bases(root: Stage, kept: Iterable[StoredNetwork]) -> None:

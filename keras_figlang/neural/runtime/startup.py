@@ -7,12 +7,21 @@ import platform
 import sys
 import tempfile
 
+from keras_figlang.errors import InputError
+from keras_figlang.runs.forks import forked_from
+
 # Parameters of glibc's mallopt, from malloc.h.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
 
 def start_tensorflow() -> None:
-    """Does nothing if the program has imported TensorFlow itself."""
+    """Call it before any use. It sets nothing up if the program imported TensorFlow itself."""
+    if forked_from("tensorflow"):
+        raise InputError(
+            "This process was forked from one that had used TensorFlow, which would hang here. "
+            "Start workers with multiprocessing.get_context('spawn'), or with joblib's default "
+            "backend."
+        )
     if "tensorflow" in sys.modules:
         return
     _reuse_freed_memory()

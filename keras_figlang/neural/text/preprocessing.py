@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+import tensorflow_text as text
 
-from keras_figlang.data.cleaning import Rule
+from keras_figlang.data.cleaning import COMPOSE_ACCENTS, Rule
 from keras_figlang.data.examples import Example
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, TextSettings, View
@@ -157,7 +158,10 @@ def valid_text(texts: tf.Tensor) -> tf.Tensor:
 
 def apply_rules(texts: tf.Tensor, rules: Sequence[Rule]) -> tf.Tensor:
     for pattern, replacement in rules:
-        texts = tf.strings.regex_replace(texts, pattern, replacement)
+        if (pattern, replacement) == COMPOSE_ACCENTS:
+            texts = text.normalize_utf8(texts, "NFC")
+        else:
+            texts = tf.strings.regex_replace(texts, pattern, replacement)
     return texts
 
 

@@ -107,7 +107,7 @@ def test_a_teacher_and_student_adapt_once_and_a_score_exports(train, tmp_path):
     assert result.stderr.count("Adapting to") == 1
     assert not (tmp_path / "run/model/teacher/weights.npz").exists()
     served, outputs, _ = served_and_predicted(tmp_path / "run")
-    np.testing.assert_allclose(served["score"], outputs[:, 0], atol=1e-5)
+    np.testing.assert_allclose(served["score"], [*outputs[:-1, 0], np.nan], atol=1e-5)
     assert np.abs(outputs - 2.5).max() < 0.8
 
 

@@ -46,9 +46,12 @@ def test_its_export_is_calibrated_and_takes_a_prevalence(figlang, student, tmp_p
     assert abs(predictor.calibration.slope - 1) > 0.1
     outputs = predictor.predict(ROWS)
     whole, alone, empty = serve(tmp_path / "rare", ROWS, ROWS[:1], [])
-    np.testing.assert_allclose(whole["probabilities"], outputs, atol=1e-5)
+    assert whole["error"] == [predictor.error(row.response) or "" for row in ROWS]
+    scored = np.array(whole["error"]) == ""
+    np.testing.assert_allclose(whole["probabilities"], outputs * scored[:, None], atol=1e-5)
     np.testing.assert_allclose(alone["probabilities"], outputs[:1], atol=1e-5)
-    assert whole["label"] == list(map(predictor.target.label, predictor.decide(outputs)))
+    labels = list(map(predictor.target.label, predictor.decide(outputs)))
+    assert whole["label"] == np.where(scored, labels, "").tolist()
     assert not any(empty.values()) and student.saved_model.is_dir()
 
 

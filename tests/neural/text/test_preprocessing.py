@@ -8,7 +8,7 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 from keras_figlang.neural.specs.settings import TextSettings
-from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.text.preprocessing import Preprocessor, apply_rules
 
 TOKENS = ["[UNK]", "^", "|", *string.ascii_lowercase]
 LETTERS = Vocabulary(kind="WordPiece", tokens=TOKENS, unknown_id=0, start_id=1, end_id=2)
@@ -82,3 +82,10 @@ def test_the_graph_cleans_as_python_does():
     ]
     cleaned = preprocessor(rules=RULES["paper"])._clean(tf.constant(texts))
     assert [text.decode() for text in cleaned.numpy()] == list(map(cleaner(RULES["paper"]), texts))
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_the_graph_cleans_accents_mentions_and_links_as_python_does(name):
+    texts = ["@Jose\u0301 cafe\u0301", "看https://t.co/x真棒", "(www.a.org/b_(c)), @ann你好"]
+    cleaned = apply_rules(tf.constant(texts), RULES[name]).numpy()
+    assert [text.decode() for text in cleaned] == list(map(cleaner(RULES[name]), texts))
