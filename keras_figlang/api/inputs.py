@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.sources import DataFile, Rows, Source
-from keras_figlang.data.reading.columns import ColumnChoice
+from keras_figlang.data.reading.columns import ROLES, ColumnChoice, Columns
 from keras_figlang.data.reading.conversations import open_posts, sound
+from keras_figlang.data.reading.label_options import LabelOptions
 from keras_figlang.errors import InputError
 
 StrPath = str | os.PathLike[str]
+_FILE_KEYWORDS = {"encoding": "encoding", "input_format": "format"}
+_COLUMN_KEYWORDS = {f"{role}_column": role for role in ROLES}
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,42 @@ Row = str | Conversation | Mapping[str, Any]
 Data = StrPath | DataFrame | Iterable[Row]
 
 
-def source_of(data: Data, encoding: str | None = None) -> Source:
+@dataclass(frozen=True)
+class Reading:
+    """The keywords that say how to read data, which are named as the command's flags are."""
+
+    file: dict[str, Any]
+    columns: Columns
+    labels: LabelOptions
+
+    @classmethod
+    def split(cls, keywords: Mapping[str, Any]) -> tuple["Reading", dict[str, Any]]:
+        """Also returns the keywords that are about something else."""
+        rest = dict(keywords)
+
+        def take(names: Mapping[str, str]) -> dict[str, Any]:
+            taken = {field: rest.pop(keyword, None) for keyword, field in names.items()}
+            return {field: value for field, value in taken.items() if value is not None}
+
+        file, columns = take(_FILE_KEYWORDS), take(_COLUMN_KEYWORDS)
+        labels = take({field.name: field.name for field in fields(LabelOptions)})
+        return cls(file, Columns(**columns), LabelOptions(**labels)), rest
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Reading":
+        """For a trained run, whose labels are settled. Any other keyword is refused."""
+        known = [*_COLUMN_KEYWORDS, *_FILE_KEYWORDS]
+        if unknown := keywords.keys() - set(known):
+            raise TypeError(f"Unknown argument {min(unknown)!r}. Choose from {', '.join(known)}.")
+        return cls.split(keywords)[0]
+
+    def source(self, data: Data) -> Source:
+        return source_of(data, **self.file)
+
+
+def source_of(data: Data, encoding: str | None = None, **options: Any) -> Source:
     if isinstance(data, str | os.PathLike):
-        return DataFile(Path(data).expanduser(), encoding)
+        return DataFile(Path(data).expanduser(), encoding, **options)
     return rows_of(data)
 
 

@@ -9,13 +9,12 @@ from keras_figlang.api.inputs import (
     Conversation,
     Data,
     DataFrame,
+    Reading,
     Row,
     StrPath,
     examples_of,
-    rows_of,
-    source_of,
 )
-from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.files.sources import Rows
 from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
@@ -64,22 +63,23 @@ class Model:
         return getattr(self._predictor.target, "names", ())
 
     @overload
-    def predict(self, rows: Row, **columns: str) -> dict[str, Any]: ...  # type: ignore[overload-overlap]
+    def predict(self, rows: Row, **reading: Any) -> dict[str, Any]: ...
     @overload
-    def predict(self, rows: DataFrame, **columns: str) -> Any: ...
+    def predict(self, rows: DataFrame, **reading: Any) -> Any: ...
     @overload
-    def predict(self, rows: Iterable[Row], **columns: str) -> list[dict[str, Any]]: ...
-    def predict(self, rows: Row | DataFrame | Iterable[Row], **columns: str) -> Any:
+    def predict(self, rows: Path | Iterable[Row], **reading: Any) -> list[dict[str, Any]]: ...
+    def predict(self, rows: Row | DataFrame | Path | Iterable[Row], **reading: Any) -> Any:
         """One result for each row, as `figlang predict` prints it.
 
         One row gives a dict, several a list, and a DataFrame a DataFrame with the same index.
-        `columns` are `text_column`, `context_column`, `parent_column` and `id_column`.
+        A file is given as a `Path`. `reading` is the command's flags, such as `text_column`.
         """
         if isinstance(rows, str | Conversation | Mapping):
-            return self.predict([rows], **columns)[0]
-        source, results = rows_of(rows), []
-        if source.cells:
-            with open_posts(source, column_choice(self._run, _columns(columns))) as posts:
+            return self.predict([rows], **reading)[0]
+        how = Reading.of(reading)
+        source, results = how.source(rows), []
+        if source != Rows([]):
+            with open_posts(source, column_choice(self._run, how.columns)) as posts:
                 results = list(prediction.stream(self._predictor, posts))
         if not isinstance(rows, DataFrame):
             return results
@@ -98,14 +98,14 @@ class Model:
         *,
         split: str | None = None,
         report: StrPath | None = None,
-        encoding: str | None = None,
-        **columns: str,
+        **reading: Any,
     ) -> dict[str, Any]:
         """The scores, as `figlang evaluate --json` prints them. `report` names an HTML file."""
-        source = None if data is None else source_of(data, encoding)
+        how = Reading.of(reading)
+        source = None if data is None else how.source(data)
         page = None if report is None else Path(report).expanduser()
         check_output_file(page, inputs=[source, self._run.record.data_file], run=self._run)
-        rows = gold_rows(self._run, split=split, data=source, columns=_columns(columns))
+        rows = gold_rows(self._run, split=split, data=source, columns=how.columns)
         rows = rows.at_prevalence(self._prevalence)
         outputs = self._predictor.predict(rows.scored)
         evaluation = rows.evaluation(self._predictor.decide(outputs), self._run)
@@ -124,10 +124,3 @@ class Model:
         if place.exists() and (not place.is_dir() or any(place.iterdir())):
             raise InputError(f"{folder} is in use. Give a new or empty folder.")
         export(self._predictor, place)
-
-
-def _columns(keywords: dict[str, str]) -> Columns:
-    roles = {f"{role}_column": role for role in Columns.model_fields}
-    if unknown := keywords.keys() - roles.keys():
-        raise TypeError(f"Unknown argument {min(unknown)!r}. Choose from {', '.join(roles)}.")
-    return Columns(**{roles[keyword]: name for keyword, name in keywords.items()})

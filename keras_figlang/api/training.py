@@ -1,12 +1,10 @@
 """Training from a program."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from keras_figlang.api.inputs import Data, StrPath, source_of
+from keras_figlang.api.inputs import Data, Reading, StrPath
 from keras_figlang.api.model import Model
-from keras_figlang.data.reading.columns import Columns
-from keras_figlang.data.reading.labels import Kind
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 from keras_figlang.workflows.training import Request, Training
@@ -18,13 +16,6 @@ def train(
     task: str | None = None,
     recipe: StrPath | dict[str, Any] | None = None,
     out: StrPath | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    context_column: str | None = None,
-    parent_column: str | None = None,
-    id_column: str | None = None,
-    kind: Kind | None = None,
-    encoding: str | None = None,
     teacher: StrPath | Model | None = None,
     unlabelled: Data | None = None,
     limit: int | None = None,
@@ -39,10 +30,11 @@ def train(
     """Train or resume a run, as `figlang train` does with flags of the same names.
 
     `data` is a file, a DataFrame, or dicts or Conversations with labels. `recipe` may also be a
-    dict. `settings`, such as `epochs=3` or `folds=5`, replace the recipe's own.
+    dict. `settings`, such as `epochs=3` or `folds=5`, replace the recipe's own. The rest,
+    such as `text_column="body"` or `positive="irony"`, say how to read the data.
     """
+    reading, settings = Reading.split(settings)
     _require_one_of(
-        kind=(kind, (None, *get_args(Kind))),
         strategy=(strategy, STRATEGIES),
         precision=(precision, PRECISIONS),
     )
@@ -54,16 +46,10 @@ def train(
     recipe = ("fast" if teacher else "default") if recipe is None else recipe
     request = Request(
         task=task,
-        data=None if data is None else source_of(data, encoding),
-        columns=Columns(
-            text=text_column,
-            label=label_column,
-            context=context_column,
-            parent=parent_column,
-            id=id_column,
-        ),
-        kind=kind,
-        unlabelled=None if unlabelled is None else source_of(unlabelled, encoding),
+        data=None if data is None else reading.source(data),
+        columns=reading.columns,
+        labels=reading.labels,
+        unlabelled=None if unlabelled is None else reading.source(unlabelled),
         recipe=recipe if isinstance(recipe, dict) else str(recipe),
         overrides=settings,
         teacher=teacher.folder if isinstance(teacher, Model) else _path(teacher),

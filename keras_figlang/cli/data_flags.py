@@ -1,11 +1,13 @@
 """The flags that say how to read a user's file, or one conversation."""
 
 import argparse
-from typing import Any
+import re
+from typing import Any, get_args
 
 from keras_figlang.cli.arguments import path
 from keras_figlang.data.files.sources import FORMATS, DataFile, Rows
 from keras_figlang.data.reading.columns import NO_COLUMN, Columns
+from keras_figlang.data.reading.label_options import METRICS, Kind, LabelOptions
 from keras_figlang.errors import InputError
 
 _COLUMNS = {
@@ -33,6 +35,30 @@ def add_file_flags(parser: argparse.ArgumentParser, *, labels: bool = True) -> A
         help="if it is not found: csv has any separator, and text one post a line",
     )
     return group
+
+
+def add_label_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("your labels", "In place of what is inferred from them.")
+    group.add_argument(
+        "--kind",
+        type=lambda typed: re.sub("label.?set", "label-set", typed.casefold()),
+        choices=get_args(Kind),
+        help="what the labels are",
+    )
+    group.add_argument("--positive", metavar="LABEL", help="the positive one of two classes")
+    group.add_argument(
+        "--metric",
+        type=lambda typed: typed.casefold().replace("-", "_"),
+        choices=METRICS,
+        help="what epochs and thresholds are chosen by (default: macro_f1, or rmse for a score)",
+    )
+    group.add_argument(
+        "--keep-rare-labels", action="store_true", help="train on a class that has very few rows"
+    )
+
+
+def label_options(options: argparse.Namespace) -> LabelOptions:
+    return LabelOptions(options.kind, options.positive, options.metric, options.keep_rare_labels)
 
 
 def columns(options: argparse.Namespace) -> Columns:

@@ -21,7 +21,7 @@ def run(options: argparse.Namespace) -> None:
         task=options.task,
         data=data_flags.data_file(options.data, options),
         columns=data_flags.columns(options),
-        kind=options.kind,
+        labels=data_flags.label_options(options),
         unlabelled=data_flags.data_file(options.unlabelled, options),
         recipe=options.recipe or ("fast" if options.teacher else "default"),
         overrides=train_flags.recipe_overrides(options),

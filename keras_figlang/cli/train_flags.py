@@ -1,12 +1,10 @@
 """The flags of `figlang train`."""
 
 import argparse
-import re
 from typing import Any, get_args
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
-from keras_figlang.cli.data_flags import add_file_flags
-from keras_figlang.data.reading.labels import Kind
+from keras_figlang.cli.data_flags import add_file_flags, add_label_flags
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.specs.settings import Architecture
 from keras_figlang.recipes.named import NAMES
@@ -53,9 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-calibration", action="store_true", help="leave the probabilities as trained"
     )
-    add_file_flags(parser).add_argument(
-        "--kind", type=_kind, choices=get_args(Kind), help="what the labels are, if not as inferred"
-    )
+    add_file_flags(parser)
+    add_label_flags(parser)
     overrides = parser.add_argument_group("in place of the recipe's settings")
     for field, (metavar, description) in _RECIPE_FLAGS.items():
         parse = str if field == "encoder" else str.casefold
@@ -112,7 +109,3 @@ def recipe_overrides(options: argparse.Namespace) -> dict[str, Any]:
     """The recipe's settings that were given as flags, as typed."""
     given = {field: getattr(options, field) for field in (*_RECIPE_FLAGS, "folds")}
     return {field: value for field, value in given.items() if value is not None}
-
-
-def _kind(typed: str) -> str:
-    return re.sub("label.?set", "label-set", typed.casefold())

@@ -14,10 +14,12 @@ NAMES = {
     "macro_f1": "macro-F1",
     "micro_f1": "micro-F1",
     "f1": "F1",
+    "accuracy": "accuracy",
     "rmse": "RMSE",
+    "mae": "MAE",
     "loss": "loss",
 }
-_ERRORS = ("rmse", "loss")
+_ERRORS = ("rmse", "mae", "loss")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def measure(target: Target, gold: np.ndarray, decided: np.ndarray) -> float:
 
 def headline_metrics(target: Target, scores: Scores) -> list[str]:
     shown = [name for name in scores.metrics if name.startswith("macro_") or name == target.metric]
-    return shown + ["micro_f1"] * isinstance(target, LabelSet)
+    return list(dict.fromkeys(shown + ["micro_f1"] * isinstance(target, LabelSet)))
 
 
 def merit(metric: str, value: float) -> float:
@@ -105,18 +107,22 @@ def _tallies(target: Target, gold: np.ndarray, decided: np.ndarray) -> np.ndarra
     """What each row adds to the sums that the metrics need: [rows, sums, outputs]."""
     gold = gold.astype(np.float64)
     if isinstance(target, Score):
-        return np.stack([(gold - decided) ** 2, np.ones_like(gold)], axis=1)
+        return np.stack([(gold - decided) ** 2, np.ones_like(gold), abs(gold - decided)], axis=1)
     return np.stack([gold * decided, gold, decided], axis=1)
 
 
 def _metrics(target: Target, totals: np.ndarray) -> dict[str, float]:
     if isinstance(target, Score):
-        return {"rmse": float(np.sqrt(totals[0, 0] / totals[1, 0]))}
+        squared, rows, absolute = totals[:, 0].tolist()
+        rmse = {"rmse": float(np.sqrt(np.divide(squared, rows)))}
+        return rmse | ({"mae": absolute / rows} if target.metric == "mae" else {})
     ratios = _ratios(totals)
     # As in scikit-learn, a label that is neither gold nor predicted does not count.
     present = max(1, np.count_nonzero(totals.sum(axis=0)))
     metrics = {f"macro_{name}": values.sum() / present for name, values in ratios.items()}
     metrics["micro_f1"] = _ratios(totals.sum(axis=1))["f1"]
+    if target.metric == "accuracy":
+        metrics["accuracy"] = totals[0].sum() / max(totals[1].sum(), 1)
     if has_two_classes(target):
         metrics["f1"] = ratios["f1"][1]
     return {name: float(value) for name, value in metrics.items()}
@@ -142,7 +148,13 @@ def _by_label(names: tuple[str, ...], totals: np.ndarray) -> dict[str, dict[str,
 def _constant_decisions(target: Target, gold: np.ndarray, constant: float | None) -> np.ndarray:
     """The same answer for every row: the one that does best on the target's metric."""
     if isinstance(target, Score):
-        return np.full_like(gold, gold.mean() if constant is None else constant)
+        centre = np.median(gold) if target.metric == "mae" else gold.mean()
+        return np.full_like(gold, centre if constant is None else constant)
+    if isinstance(target, LabelSet) and target.metric == "micro_f1":
+        # The commonest labels, as many of them as does best.
+        counts = gold.sum(axis=0)
+        answers = (np.tile(counts >= least, (len(gold), 1)) for least in np.unique(counts))
+        return max(answers, key=lambda decided: measure(target, gold, decided))
     if isinstance(target, LabelSet):
         return np.ones_like(gold)
     best = 1 if target.metric == "f1" else gold.sum(axis=0).argmax()

@@ -50,7 +50,7 @@ class Classes(_Named, frozen=True):
     """One label out of several. Of two, the second is the positive one."""
 
     kind: Literal["classes"] = "classes"
-    metric: Literal["macro_f1", "f1"] = "macro_f1"
+    metric: Literal["macro_f1", "f1", "accuracy"] = "macro_f1"
 
     def index(self, typed: object) -> int | None:
         """Two classes may also be typed as no and yes, such as 0 and 1, unless they are numbers."""
@@ -88,7 +88,7 @@ class LabelSet(_Named, frozen=True):
     """Any number of labels, none included."""
 
     kind: Literal["label-set"] = "label-set"
-    metric: Literal["macro_f1"] = "macro_f1"
+    metric: Literal["macro_f1", "micro_f1"] = "macro_f1"
 
     def parse(self, typed: object, *, where: str) -> frozenset[str]:
         # A name may hold a comma, but "1,0" is two labels.
@@ -125,7 +125,7 @@ class Score(BaseModel, frozen=True):
     """A number in a range."""
 
     kind: Literal["score"] = "score"
-    metric: Literal["rmse"] = "rmse"
+    metric: Literal["rmse", "mae"] = "rmse"
     low: float
     high: float
     # A network's output is in these units, so that it learns a score of any size as readily.

@@ -10,7 +10,7 @@ from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.reading.conversations import open_posts, sound
-from keras_figlang.data.reading.labels import Kind
+from keras_figlang.data.reading.label_options import LabelOptions
 from keras_figlang.data.tasks.built_in import find_task
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
@@ -39,7 +39,7 @@ class Request:
     task: str | None = None
     data: Source | None = None
     columns: Columns = field(default_factory=Columns)
-    kind: Kind | None = None
+    labels: LabelOptions = field(default_factory=LabelOptions)
     unlabelled: Source | None = None
     recipe: str | Fields = "default"
     overrides: dict[str, Any] = field(default_factory=dict)
@@ -120,8 +120,10 @@ class Training:
 def _task(request: Request, teacher: Run | None) -> Task:
     if request.task and request.data:
         raise InputError("Give either --task or --data.")
-    if not request.data and (request.kind or request.columns.by_role):
-        raise InputError("--kind and the column flags go with --data.")
+    if not request.data and (request.labels or request.columns != Columns()):
+        raise InputError("--kind, --positive, --metric and the column flags go with --data.")
+    if teacher and request.labels:
+        raise InputError("A student keeps its teacher's labels and metric. Leave those flags out.")
     if request.task:
         return find_task(request.task)
     if teacher:
@@ -129,7 +131,7 @@ def _task(request: Request, teacher: Run | None) -> Task:
         return built_in or own_task(teacher, request.data, request.columns)
     if not request.data:
         raise InputError("Give your own file with --data, or a built-in task with --task.")
-    return OwnTask.of(request.data, ColumnChoice(request.columns), request.kind)
+    return OwnTask.of(request.data, ColumnChoice(request.columns), request.labels)
 
 
 def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:

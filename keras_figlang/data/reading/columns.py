@@ -40,6 +40,7 @@ _USUAL_NAMES = {
     "id": ["id_str", "id", "comment_id", "tweet_id", "message_id", "post_id"],
     "split": ["split"],
 }
+ROLES = tuple(_USUAL_NAMES)
 _USUAL_KEYS = {
     role: [set(map(name_key, group.split())) for group in groups]
     for role, groups in _USUAL_NAMES.items()

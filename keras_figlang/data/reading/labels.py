@@ -5,18 +5,18 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, get_args
 
 import numpy as np
 
+from keras_figlang.data.reading.label_options import Kind, LabelOptions
 from keras_figlang.data.reading.posts import Post, as_list, encodable
 from keras_figlang.data.spelling import label_key, label_list, number, truth
-from keras_figlang.data.targets import Classes, LabelSet, Score, Target
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target, has_two_classes
 from keras_figlang.errors import InputError
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["classes", "label-set", "score"]
 MAX_LABELS = 200
 MAX_LABEL_CHARACTERS = 200
 # More distinct whole numbers than this are a score.
@@ -44,7 +44,30 @@ def without_missing_marks(posts: list[Post]) -> list[Post]:
     return [post._replace(label=None) if label_key(post.label) in marks else post for post in posts]
 
 
-def infer_target(posts: Sequence[Post], kind: Kind | None, source: str) -> Target:
+def infer_target(posts: Sequence[Post], options: LabelOptions, source: str) -> Target:
+    target = _target(posts, options.kind, source)
+    if options.positive is not None:
+        target = _with_positive(target, options.positive)
+    if options.metric is None:
+        return target
+    choices = get_args(type(target).model_fields["metric"].annotation)
+    choices = tuple(name for name in choices if name != "f1" or has_two_classes(target))
+    if options.metric not in choices:
+        raise InputError(
+            f"--metric {options.metric} does not fit these labels. Use {' or '.join(choices)}."
+        )
+    return target.model_copy(update={"metric": options.metric})
+
+
+def _with_positive(target: Target, typed: object) -> Target:
+    if not (isinstance(target, Classes) and has_two_classes(target)):
+        raise InputError("--positive chooses between two classes, and these labels are not two.")
+    if target.name(typed, "--positive") == target.names[1]:
+        return target
+    return Classes(names=target.names[::-1], values=target.values[::-1])
+
+
+def _target(posts: Sequence[Post], kind: Kind | None, source: str) -> Target:
     labelled = [post for post in posts if post.label is not None]
     if not labelled:
         raise InputError(f"{source} has no labelled rows.")

@@ -9,7 +9,9 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.reading.conversations import read_posts, with_labels
-from keras_figlang.data.reading.labels import Kind, infer_target
+from keras_figlang.data.reading.label_options import LabelOptions
+from keras_figlang.data.reading.labels import infer_target
+from keras_figlang.data.reading.split_names import SplitName, split_names
 from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 
@@ -26,32 +28,37 @@ class OwnTask(Task):
     source: Source
     columns: Columns
     examples: Sequence[Example]
+    # One for each example, if there is a split column.
+    splits: Sequence[SplitName] | None = None
 
     @classmethod
     def of(
-        cls, source: Source, choice: ColumnChoice, kind: Kind | None, target: Target | None = None
+        cls,
+        source: Source,
+        choice: ColumnChoice,
+        labels: LabelOptions | None,
+        target: Target | None = None,
     ) -> "OwnTask":
         """Read the rows. Their labels show the target, unless it is given."""
         posts, columns = read_posts(source, choice)
-        with_text = [post for post in posts if post.example.response.strip()]
-        target = target or infer_target(with_text, kind, source.name)
         # The label of a row without text, such as a line of totals, is never used.
-        examples = with_labels(
-            (
-                post if post.example.response.strip() else post._replace(label=None)
-                for post in posts
-            ),
-            target,
-        )
+        posts = [p if p.example.response.strip() else p._replace(label=None) for p in posts]
+        splits = split_names(posts, lenient=target is not None) if columns.split else None
+        if target is None:
+            seen = [post for n, post in enumerate(posts) if not splits or splits[n] != "test"]
+            name = f"{source.name}, without its test rows," if seen != posts else source.name
+            target = infer_target(seen, labels or LabelOptions(), name)
+        examples = with_labels(posts, target)
         stem = source.path.stem if isinstance(source, DataFile) and source.path else ""
         return cls(
             name=re.sub(r"\W+", "-", stem).strip("-")[:60] or "data",
             target=target,
             has_context=any(row.context for row in examples),
-            has_unlabelled=any(post.label is None for post in with_text),
+            has_unlabelled=any(row.label is None and row.response.strip() for row in examples),
             source=source,
             columns=columns.model_copy(update=choice.remembered.ignored | choice.given.ignored),
             examples=examples,
+            splits=splits,
         )
 
     @property

@@ -3,13 +3,16 @@ import pytest
 
 from keras_figlang.data.files.sources import Rows
 from keras_figlang.data.reading.columns import ColumnChoice
+from keras_figlang.data.reading.label_options import LabelOptions
 from keras_figlang.data.targets import Classes
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.errors import InputError
 
 
 def task_of(labels, kind=None):
-    return OwnTask.of(Rows([{"text": "a", "label": each} for each in labels]), ColumnChoice(), kind)
+    return OwnTask.of(
+        Rows([{"text": "a", "label": each} for each in labels]), ColumnChoice(), LabelOptions(kind)
+    )
 
 
 def answers(task):
