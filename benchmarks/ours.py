@@ -13,13 +13,13 @@ from keras_figlang.neural.runtime.startup import start_tensorflow
 start_tensorflow()
 
 from keras_figlang.cli.main import main
-from keras_figlang.neural.inference.ensembles import Panel
+from keras_figlang.neural.inference.ensembles import SharedTrunkEnsemble
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.devices import open_devices
 from keras_figlang.neural.text.preprocessing import Preprocessor
-from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.planning import layer_operations, matrix_product_rate
 from keras_figlang.neural.training.steps import Steps
 from keras_figlang.neural.training.training_set import LabelledRows
@@ -63,11 +63,13 @@ def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
     with devices.building():
         recipe, network, preprocessor = _as_the_peer(workload)
     examples = workload.examples()
-    curriculum = LabelledRows(recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor)
+    training_set = LabelledRows(
+        recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor
+    )
     factors = [1.0] * len(network.whole.trainable_weights)
-    steps = Steps(network.whole, curriculum.loss, factors, devices)
-    rows, batches = curriculum.epoch(0)
-    fed = steps.distribute(Feed(BATCH_SIZE).dataset(rows, curriculum.labels, batches))
+    steps = Steps(network.whole, training_set.loss, factors, devices)
+    rows, batches = training_set.epoch(0)
+    fed = steps.distribute(InputPipeline(BATCH_SIZE).dataset(rows, training_set.labels, batches))
     steps.train(fed, rate=recipe.learning_rate, step=0)
     started = time.perf_counter()
     for step in range(1, len(batches)):
@@ -79,7 +81,7 @@ def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
 def predict(workload: Workload) -> dict[str, float]:
     recipe, network, preprocessor = _as_the_peer(workload)
     vocabulary, examples = Pretrained(workload.encoder).vocabulary, workload.examples()
-    predictor = Panel([(1.0, network)], vocabulary, recipe.text, TARGET)
+    predictor = SharedTrunkEnsemble([(1.0, network)], vocabulary, recipe.text, TARGET)
     predictor.predict(examples[:BATCH_SIZE])
     started = time.perf_counter()
     predictor.predict(examples)

@@ -63,7 +63,7 @@ def test_it_learns_and_keeps_the_best_epoch(figlang, trained):
 
 
 def test_a_later_worse_epoch_is_not_the_one_kept(figlang, encoders, tmp_path, monkeypatch):
-    from keras_figlang.neural.training.trainer import Loop
+    from keras_figlang.neural.training.trainer import Trainer as Loop
 
     heads, scores = [], iter([0.5, 0.9, 0.6])
 

@@ -16,7 +16,7 @@ from keras_figlang.neural.runtime.devices import Devices, computing_in
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.neural.training import fitting
-from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.objectives import Objective
 from keras_figlang.neural.training.steps import Steps
 from keras_figlang.recipes.loading import choose_recipe
@@ -97,7 +97,7 @@ def test_padding_and_batch_neighbours_change_nothing(trained):
         np.testing.assert_allclose(trained.logits([AWKWARD[row]])[0], together[row], atol=1e-5)
 
 
-def test_skipping_the_places_that_nothing_reads_changes_nothing(trained):
+def test_skipping_the_positions_that_nothing_reads_changes_nothing(trained):
     everywhere = Network(trained.network.settings, static_shapes=True)
     everywhere.whole.set_weights(trained.network.whole.get_weights())
     found = replace(trained, network=everywhere).logits(AWKWARD)
@@ -205,8 +205,8 @@ def test_the_training_step_compiles_with_xla_in_bfloat16_at_fixed_shapes(trained
     objective, factors = Objective(DEMO.target, 2), [1.0] * len(network.whole.trainable_weights)
     steps = Steps(network.whole, objective.loss, factors, devices, accumulate=2)
     rows, batches = trained.preprocessor.rows(AWKWARD), [np.arange(4), np.arange(4, 6)]
-    dataset = Feed(size=4, length=48).dataset(
-        rows, objective.wanted(DEMO.read("test")[:6]), batches
+    dataset = InputPipeline(size=4, length=48).dataset(
+        rows, objective.soft_targets(DEMO.read("test")[:6]), batches
     )
     for spec in tf.nest.flatten(dataset.element_spec):
         assert spec.shape.is_fully_defined() and spec.dtype != tf.string

@@ -13,7 +13,7 @@ from keras import layers, ops
 from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig
 
 Tensor = Any
-Places = Literal["all", "tokens", "response", "cls"]
+Positions = Literal["all", "tokens", "response", "cls"]
 
 
 def is_second_text(roles: Tensor) -> Tensor:
@@ -60,14 +60,14 @@ class Projection(layers.Dense):
         return tf.matmul(inputs, self.kernel) + self.bias
 
 
-class Block(layers.Layer):
+class BertLayer(layers.Layer):
     """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states.
 
-    Three quarters of its work follows attention, and is done only at the `wanted` places; the
+    Three quarters of its work follows attention, and is done only at the `wanted` positions; the
     others come out as zeros. Only "all" has static shapes.
     """
 
-    def __init__(self, config: EncoderConfig, wanted: Places = "all", **options: Any) -> None:
+    def __init__(self, config: EncoderConfig, wanted: Positions = "all", **options: Any) -> None:
         super().__init__(**options)
         self._config, self._wanted = config, wanted
 
@@ -114,11 +114,11 @@ class Block(layers.Layer):
         if self._wanted == "all":
             output = self._transform(flat, mixed, training)
         else:
-            places = tf.cast(tf.where(tf.reshape(self._is_wanted(roles), [-1])), tf.int32)
+            positions = tf.cast(tf.where(tf.reshape(self._is_wanted(roles), [-1])), tf.int32)
             output = self._transform(
-                tf.gather_nd(flat, places), tf.gather_nd(mixed, places), training
+                tf.gather_nd(flat, positions), tf.gather_nd(mixed, positions), training
             )
-            output = tf.scatter_nd(places, output, tf.shape(flat))
+            output = tf.scatter_nd(positions, output, tf.shape(flat))
         return ops.reshape(output, (rows, tokens, width))
 
     def _attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
@@ -129,8 +129,8 @@ class Block(layers.Layer):
             return ops.transpose(split, (0, 2, 1, 3))
 
         scores = tf.matmul(by_head(self.query), by_head(self.key), transpose_b=True)
-        hidden = ops.cast(ops.equal(roles, PADDING), scores.dtype)[:, None, None, :]
-        weights = tf.nn.softmax(scores * (width // heads) ** -0.5 - 1e9 * hidden)
+        padding = ops.cast(ops.equal(roles, PADDING), scores.dtype)[:, None, None, :]
+        weights = tf.nn.softmax(scores * (width // heads) ** -0.5 - 1e9 * padding)
         mixed = tf.matmul(self.attention_dropout(weights, training=training), by_head(self.value))
         return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
 

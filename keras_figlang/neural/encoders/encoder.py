@@ -5,28 +5,28 @@ from collections.abc import Iterator
 import keras
 
 from keras_figlang.errors import InputError
-from keras_figlang.neural.encoders.bert import Block, Embeddings, Places, Tensor
+from keras_figlang.neural.encoders.bert import BertLayer, Embeddings, Positions, Tensor
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.specs.settings import NetworkSettings
 
 _NO_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0}
 
 
-class EncoderPart:
+class LayerStack:
     """Consecutive layers of an encoder, by their depth in it. `None` is the embeddings."""
 
     def __init__(
-        self, name: str, settings: NetworkSettings, wanted: dict[int | None, Places]
+        self, name: str, settings: NetworkSettings, wanted: dict[int | None, Positions]
     ) -> None:
         self.layers: dict[int | None, keras.Layer] = {}
-        for depth, places in wanted.items():
+        for depth, positions in wanted.items():
             trained = settings.trains(depth)
             # A frozen layer has no dropout, so that its output can be cached.
             config = settings.encoder.model_copy(update={} if trained else _NO_DROPOUT)
             layer = (
                 Embeddings(config, name=f"{name}_embeddings")
                 if depth is None
-                else Block(config, places, name=f"{name}_layer_{depth}")
+                else BertLayer(config, positions, name=f"{name}_layer_{depth}")
             )
             # Not as a constructor argument, which would leave the sublayers trainable.
             layer.trainable = trained
@@ -53,22 +53,24 @@ class EncoderPart:
                 yield depth, variable
 
 
-def build_trunk(settings: NetworkSettings, *, static_shapes: bool) -> EncoderPart | None:
+def build_trunk(settings: NetworkSettings, *, static_shapes: bool) -> LayerStack | None:
     if settings.trunk_layers is None:
         return None
-    places: Places = "all" if static_shapes else "tokens"
-    return EncoderPart(
-        "trunk", settings, dict.fromkeys([None, *range(settings.trunk_layers)], places)
+    positions: Positions = "all" if static_shapes else "tokens"
+    return LayerStack(
+        "trunk", settings, dict.fromkeys([None, *range(settings.trunk_layers)], positions)
     )
 
 
 def build_top(
     name: str, settings: NetworkSettings, *, static_shapes: bool, pooled: bool
-) -> EncoderPart:
+) -> LayerStack:
     embeddings = [None] if settings.trunk_layers is None else []
     depths = [*embeddings, *range(settings.trunk_layers or 0, settings.encoder.layers)]
-    wanted: dict[int | None, Places] = dict.fromkeys(depths, "all" if static_shapes else "tokens")
-    # A head that pools reads only some places of the last layer.
+    wanted: dict[int | None, Positions] = dict.fromkeys(
+        depths, "all" if static_shapes else "tokens"
+    )
+    # A head that pools reads only some positions of the last layer.
     if depths and pooled and not static_shapes:
         wanted[depths[-1]] = settings.pooling
-    return EncoderPart(name, settings, wanted)
+    return LayerStack(name, settings, wanted)

@@ -53,8 +53,8 @@ class HubLayer(keras.Layer):
         return tf.concat([*below, outputs["sequence_output"]], -1)
 
 
-class HubPart:
-    """Stands in for an `EncoderPart`. Without a `folder`, it only takes a trunk's states apart."""
+class HubStack:
+    """Stands in for an `LayerStack`. Without a `folder`, it only takes a trunk's states apart."""
 
     def __init__(self, name: str, settings: NetworkSettings, folder: Path | None) -> None:
         self._layer = HubLayer(folder, settings, f"{name}_hub") if folder else None

@@ -25,7 +25,7 @@ from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.progress import progress_bar
 
 
-class Panel:
+class SharedTrunkEnsemble:
     """Networks that read the same tokens through the same trunk. Gives their weighted sum."""
 
     def __init__(
@@ -87,9 +87,9 @@ class Panel:
         return tf.add_n([weight * outputs(network) for weight, network in self.members])
 
 
-def load_panels(
+def load_ensembles(
     members: Sequence[tuple[float, StoredNetwork]], target: Target, training: Execution | None
-) -> list[Panel]:
+) -> list[SharedTrunkEnsemble]:
     """With `training`, they compute as it does, and so find its states in the cache."""
     gc.collect()
     by_base: dict[Path, list[tuple[float, StoredNetwork]]] = defaultdict(list)
@@ -97,7 +97,7 @@ def load_panels(
         by_base[member[1].base].append(member)
     devices = open_devices(training) if training else None
     cached = bool(devices and not devices.compiled)
-    panels = []
+    ensembles = []
     for base, group in by_base.items():
         with computing_in(devices.precision) if devices and cached else nullcontext():
             networks = load_networks([stored for _, stored in group])
@@ -105,7 +105,8 @@ def load_panels(
         for (weight, stored), network in zip(group, networks, strict=True):
             by_text[stored.text].append((weight, network))
         vocabulary = load_vocabulary(base)
-        panels += [
-            Panel(alike, vocabulary, text, target, cached=cached) for text, alike in by_text.items()
+        ensembles += [
+            SharedTrunkEnsemble(alike, vocabulary, text, target, cached=cached)
+            for text, alike in by_text.items()
         ]
-    return panels
+    return ensembles

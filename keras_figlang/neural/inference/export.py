@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_figlang.data.cleaning import EMPTY, NOTHING_LEFT
 from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, Score
-from keras_figlang.neural.inference.ensembles import load_panels
+from keras_figlang.neural.inference.ensembles import load_ensembles
 from keras_figlang.neural.recipes.graph_members import GraphMember
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.failures import writing_files
@@ -19,7 +19,7 @@ from keras_figlang.runs.predictor import Predictor
 def export_saved_model(folder: Path, predictor: Predictor) -> None:
     """All its members, which are networks or graph members, as one graph."""
     members, target = predictor.members_by_class, predictor.target
-    panels = load_panels(members.get(StoredNetwork, []), target, training=None)
+    ensembles = load_ensembles(members.get(StoredNetwork, []), target, training=None)
     graphs = [(weight, member.graph(target)) for weight, member in members.get(GraphMember, [])]
 
     def serve(response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -31,7 +31,7 @@ def export_saved_model(folder: Path, predictor: Predictor) -> None:
         extra = tf.maximum(1 - rows, 0)
         response = tf.concat([response, tf.fill([extra], "")], 0)
         context = tf.concat([context, tf.fill([extra, tf.shape(context)[1]], "")], 0)
-        parts = [panel(response, context) for panel in panels]
+        parts = [ensemble(response, context) for ensemble in ensembles]
         parts += [weight * graph(response, context) for weight, graph in graphs]
         results = _results(tf.add_n(parts)[:rows], predictor)
         return _with_errors(results, _errors(response, predictor)[:rows])
@@ -39,11 +39,11 @@ def export_saved_model(folder: Path, predictor: Predictor) -> None:
     # Keras's own export stores each weight twice; a plain module stores it once.
     module = tf.Module()
     variables: dict[int, tf.Variable] = {}
-    for _, network in (member for panel in panels for member in panel.members):
+    for _, network in (member for ensemble in ensembles for member in ensemble.members):
         network.avoid_cudnn()
         variables |= {id(variable): variable.value for variable in network.whole.variables}
     module.weights = list(variables.values())
-    module.tokenizers = [panel.preprocessor.tokenizer for panel in panels]
+    module.tokenizers = [ensemble.preprocessor.tokenizer for ensemble in ensembles]
     module.graphs = [graph for _, graph in graphs]
     module.serve = tf.function(serve, input_signature=RAW_INPUTS, autograph=False)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)

@@ -98,9 +98,9 @@ class JoinInTime(layers.Layer):
         length = tf.reduce_sum(tf.sign(first_roles), axis=1, keepdims=True)
         gap = tf.shape(first_roles)[1] - length
         total = tf.shape(roles)[1]
-        places = tf.range(total)[None]
+        positions = tf.range(total)[None]
         order = tf.where(
-            places < length, places, length + (places - length + gap) % (total - length)
+            positions < length, positions, length + (positions - length + gap) % (total - length)
         )
         return tf.gather(states, order, batch_dims=1), tf.gather(roles, order, batch_dims=1)
 

@@ -15,14 +15,14 @@ from keras_figlang.neural.encoders.encoder import build_top, build_trunk
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.specs.settings import EncoderConfig, NetworkSettings
-from keras_figlang.neural.text.preprocessing import Preprocessor, Row, Tokens
-from keras_figlang.neural.training.training_set import Curriculum
+from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
+from keras_figlang.neural.training.training_set import TrainingSet
 
 MASKED_PERCENT = 15
 
 
-class MaskedRows(Curriculum):
-    """Each epoch hides other tokens. `answers` has the true ids, and role 1 where hidden."""
+class MaskedRows(TrainingSet):
+    """Each epoch masks other tokens. `answers` has the true ids, and role 1 where masked."""
 
     metric = "loss"
 
@@ -43,7 +43,7 @@ class MaskedRows(Curriculum):
         preprocessor = Preprocessor(vocabulary, recipe.text, ["conversation"])
         self._rows = preprocessor.rows(corpus)
         random = np.random.default_rng(seed)
-        self.validation_rows = [self._hide(row, random) for row in preprocessor.rows(validation)]
+        self.validation_rows = [self._mask(row, random) for row in preprocessor.rows(validation)]
         # The answers are among the inputs, so the labels only count the rows.
         self.labels = np.zeros(len(corpus), np.float32)
         self.validation_labels = np.zeros(len(validation), np.float32)
@@ -54,73 +54,73 @@ class MaskedRows(Curriculum):
     def score(self, logits: np.ndarray) -> float:
         return float(logits.mean())
 
-    def _vary(self, random: np.random.Generator) -> list[Row]:
-        return [self._hide(row, random) for row in self._rows]
+    def _vary(self, random: np.random.Generator) -> list[TokenRow]:
+        return [self._mask(row, random) for row in self._rows]
 
-    def _hide(self, row: Row, random: np.random.Generator) -> Row:
+    def _mask(self, row: TokenRow, random: np.random.Generator) -> TokenRow:
         """As in BERT: of the chosen tokens, 80% are masked, 10% replaced, and 10% left alone."""
         ids, roles = row["conversation"]
         vocabulary = self._vocabulary
         words = np.flatnonzero((ids != vocabulary.start_id) & (ids != vocabulary.end_id))
         chosen = random.permutation(words)[: max(1, round(len(words) * MASKED_PERCENT / 100))]
-        draws, shown, hidden = random.random(len(chosen)), ids.copy(), np.zeros_like(ids)
+        draws, shown, masked = random.random(len(chosen)), ids.copy(), np.zeros_like(ids)
         others = random.integers(len(vocabulary.tokens), size=len(chosen))
         shown[chosen] = np.select([draws < 0.8, draws < 0.9], [self._mask_id, others], ids[chosen])
-        hidden[chosen] = 1
-        return {"conversation": Tokens(shown, roles), "answers": Tokens(ids, hidden)}
+        masked[chosen] = 1
+        return {"conversation": Tokens(shown, roles), "answers": Tokens(ids, masked)}
 
 
-class WordHead(layers.Layer):
-    """States, true ids and marks of the hidden places, to each row's mean loss [rows, 1]."""
+class MLMHead(layers.Layer):
+    """States, true ids and marks of the masked positions, to each row's mean loss [rows, 1]."""
 
     def __init__(self, config: EncoderConfig, words: layers.Embedding) -> None:
-        super().__init__(name="word_head", dtype="float32")
+        super().__init__(name="mlm_head", dtype="float32")
         self._config, self._words = config, words
         self.dense = layers.Dense(config.width, name="dense", dtype="float32")
         self.norm = layers.LayerNormalization(
             epsilon=config.norm_epsilon, name="norm", dtype="float32"
         )
 
-    def build(self, states_shape: tuple, ids_shape: tuple, hidden_shape: tuple) -> None:
+    def build(self, states_shape: tuple, ids_shape: tuple, masked_shape: tuple) -> None:
         for layer in (self.dense, self.norm):
             layer.build((None, self._config.width))
         self.bias = self.add_weight((self._config.vocabulary_size,), "zeros", name="bias")
 
-    def compute_output_spec(self, states: Tensor, ids: Tensor, hidden: Tensor) -> Tensor:
+    def compute_output_spec(self, states: Tensor, ids: Tensor, masked: Tensor) -> Tensor:
         return keras.KerasTensor((None, 1))
 
-    def call(self, states: Tensor, ids: Tensor, hidden: Tensor) -> Tensor:
-        # Only hidden places are projected. The length bounds them, so shapes stay static.
-        most = (ops.shape(hidden)[1] * MASKED_PERCENT + 99) // 100
-        counted, places = tf.math.top_k(tf.cast(hidden, tf.float32), most)
-        chosen = tf.reshape(tf.gather(states, places, batch_dims=1), (-1, self._config.width))
+    def call(self, states: Tensor, ids: Tensor, masked: Tensor) -> Tensor:
+        # Only masked positions are projected. The length bounds them, so shapes stay static.
+        most = (ops.shape(masked)[1] * MASKED_PERCENT + 99) // 100
+        counted, positions = tf.math.top_k(tf.cast(masked, tf.float32), most)
+        chosen = tf.reshape(tf.gather(states, positions, batch_dims=1), (-1, self._config.width))
         features = self.norm(ops.gelu(self.dense(chosen), approximate=False))
         logits = tf.matmul(features, self._words.embeddings, transpose_b=True) + self.bias
-        answers = tf.reshape(tf.gather(ids, places, batch_dims=1), [-1])
+        answers = tf.reshape(tf.gather(ids, positions, batch_dims=1), [-1])
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(answers, logits)
         total = tf.reduce_sum(tf.reshape(losses, tf.shape(counted)) * counted, 1, keepdims=True)
         return tf.math.divide_no_nan(total, tf.reduce_sum(counted, 1, keepdims=True))
 
 
 class MaskedNetwork:
-    """The whole encoder under its word head. Masked texts never repeat, so nothing is cached."""
+    """The whole encoder under its MLM head. Masked texts never repeat, so nothing is cached."""
 
     def __init__(self, settings: NetworkSettings, *, static_shapes: bool = False) -> None:
         trunk = build_trunk(settings, static_shapes=static_shapes)
         self.top = build_top("encoder", settings, static_shapes=static_shapes, pooled=False)
         self._parts = [part for part in (trunk, self.top) if part]
-        self._head = WordHead(settings.encoder, self._parts[0].layers[None].tokens)
+        self._head = MLMHead(settings.encoder, self._parts[0].layers[None].tokens)
         names = ("conversation_tokens", "conversation_roles", "answers_tokens", "answers_roles")
         inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names}
-        states, roles, answers, hidden = inputs.values()
+        states, roles, answers, masked = inputs.values()
         for part in self._parts:
             states = part(states, roles)[-1]
-        self.model = keras.Model(inputs, self._head(states, answers, hidden))
+        self.model = keras.Model(inputs, self._head(states, answers, masked))
 
     def load_pretrained(self, pretrained: Pretrained) -> None:
         head = self._head
         weights = [*head.dense.weights, *head.norm.weights, head.bias]
-        for weight, array in zip(weights, pretrained.word_head(), strict=True):
+        for weight, array in zip(weights, pretrained.mlm_head(), strict=True):
             weight.assign(array)
         for part in self._parts:
             part.load(pretrained)

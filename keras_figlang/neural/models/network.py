@@ -5,14 +5,14 @@ from pathlib import Path
 import keras
 
 from keras_figlang.neural.encoders.bert import Tensor
-from keras_figlang.neural.encoders.encoder import EncoderPart, build_top, build_trunk
-from keras_figlang.neural.encoders.tf_hub import HubPart
+from keras_figlang.neural.encoders.encoder import LayerStack, build_top, build_trunk
+from keras_figlang.neural.encoders.tf_hub import HubStack
 from keras_figlang.neural.models.architectures import ARCHITECTURES
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.specs.settings import NetworkSettings, View
 from keras_figlang.runs.arrays import open_arrays
 
-Part = EncoderPart | HubPart
+Stack = LayerStack | HubStack
 
 
 class Network:
@@ -36,13 +36,15 @@ class Network:
     ) -> None:
         self.settings, self._static_shapes = settings, static_shapes
         self.saved_model = saved_model
-        self._tops: dict[str, Part] = {}
-        self._trunk: Part | None
+        self._tops: dict[str, Stack] = {}
+        self._trunk: Stack | None
         self.trunk: keras.Model | None = None
         if trunk_of:
             self._trunk, self.trunk = trunk_of._trunk, trunk_of.trunk
         elif saved_model:
-            self._trunk = None if settings.trains(None) else HubPart("trunk", settings, saved_model)
+            self._trunk = (
+                None if settings.trains(None) else HubStack("trunk", settings, saved_model)
+            )
         else:
             self._trunk = build_trunk(settings, static_shapes=static_shapes)
         self.top = self._build_top()
@@ -75,7 +77,7 @@ class Network:
                     part.use_cudnn = False
 
     @property
-    def _parts(self) -> list[Part]:
+    def _parts(self) -> list[Stack]:
         return [part for part in (self._trunk, *self._tops.values()) if part]
 
     def _build_top(self) -> keras.Model:
@@ -93,9 +95,9 @@ class Network:
         logits = ARCHITECTURES[self.settings.arch](encode, self.settings)
         return keras.Model(inputs, logits, name="top")
 
-    def _new_top(self, name: str) -> Part:
+    def _new_top(self, name: str) -> Stack:
         if self.saved_model:
-            return HubPart(name, self.settings, None if self._trunk else self.saved_model)
+            return HubStack(name, self.settings, None if self._trunk else self.saved_model)
         pooled = self.settings.arch not in ("lstm", "dual")
         return build_top(name, self.settings, static_shapes=self._static_shapes, pooled=pooled)
 

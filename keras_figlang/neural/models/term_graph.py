@@ -49,7 +49,7 @@ class _Columns(tf.Module):
         self._columns = tf.lookup.StaticHashTable(
             tf.lookup.KeyValueTensorInitializer(tf.constant(list(weights)), numbers), -1
         )
-        self._rarity = tf.constant(list(weights.values()), tf.float32)
+        self._idf = tf.constant(list(weights.values()), tf.float32)
         self._kernel = tf.Variable(kernel.astype(np.float32), trainable=False)
 
     def __call__(self, texts: tf.Tensor) -> tf.Tensor:
@@ -58,7 +58,7 @@ class _Columns(tf.Module):
         cells = tf.boolean_mask(terms.value_rowids() * self._size + columns, columns >= 0)
         cells, _, counts = tf.unique_with_counts(cells)
         rows, columns = cells // self._size, cells % self._size
-        values = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tf.gather(self._rarity, columns)
+        values = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tf.gather(self._idf, columns)
 
         def by_row(addends: tf.Tensor) -> tf.Tensor:
             return tf.math.unsorted_segment_sum(addends, rows, tf.size(texts))

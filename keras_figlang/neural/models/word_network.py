@@ -17,7 +17,7 @@ from keras_figlang.neural.runtime.devices import open_devices
 from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, TextSettings
 from keras_figlang.neural.text.preprocessing import Preprocessor, clean_whole
 from keras_figlang.neural.training.objectives import activate
-from keras_figlang.neural.training.trainer import open_loop
+from keras_figlang.neural.training.trainer import open_trainer
 from keras_figlang.neural.training.training_set import LabelledRows
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
@@ -29,7 +29,7 @@ _ROLES = 3
 
 
 class Pack(layers.Layer):
-    """All the rows' tokens as one sequence, with a place of padding between rows.
+    """All the rows' tokens as one sequence, with a position of padding between rows.
 
     Gives the ids, and each token's group: three for each row, one for each role.
     """
@@ -106,10 +106,10 @@ def fit(recipe: Convolution, data: TrainingData, stage: Stage, execution: Execut
         if vectors is not None:
             model.get_layer("words").embeddings.assign(vectors.astype(np.float16))
         preprocessor = Preprocessor(vocabulary, recipe.text, ["conversation"])
-        curriculum = LabelledRows(recipe, data, preprocessor)
-        curriculum.start_bias(model)
-        with open_loop(model, curriculum, stage, execution) as loop:
-            training = loop.run(f"{recipe.encoder} {len(vocabulary.tokens)} {width}")
+        training_set = LabelledRows(recipe, data, preprocessor)
+        training_set.start_bias(model)
+        with open_trainer(model, training_set, stage, execution) as trainer:
+            training = trainer.run(f"{recipe.encoder} {len(vocabulary.tokens)} {width}")
     if devices.is_chief:
         save_vocabulary(stage.folder, vocabulary)
         save_weights(stage.folder / WEIGHTS_FILE, model.weights)

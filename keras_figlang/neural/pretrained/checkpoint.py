@@ -36,7 +36,7 @@ _MODULES = {
     "output_norm": "output.LayerNorm",
 }
 _PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
-_WORD_HEADS = [
+_MLM_HEADS = [
     ("transform.dense", "transform.LayerNorm", "cls.predictions"),
     ("dense", "layer_norm", "lm_head"),
 ]
@@ -98,20 +98,20 @@ class Pretrained:
             return array[self._first_position :]
         return array.T if parameter == "kernel" else array
 
-    def require_word_head(self) -> None:
+    def require_mlm_head(self) -> None:
         """Fetches the weights for this only if the configuration does not promise one."""
         classes = " ".join(self._raw_config.get("architectures") or [])
         if Path(self._files.name).is_dir() or not re.search("MaskedLM|PreTraining", classes):
-            self.word_head()
+            self.mlm_head()
 
-    def word_head(self) -> list[np.ndarray]:
-        """The masked-word head: its kernel, bias, norm scale and shift, and each word's bias."""
-        for dense, norm, scope in _WORD_HEADS:
+    def mlm_head(self) -> list[np.ndarray]:
+        """The MLM head: its kernel, bias, norm scale and shift, and each word's bias."""
+        for dense, norm, scope in _MLM_HEADS:
             if f"{scope}.bias" in self._weights[1]:
                 parts = [f"{part}.{end}" for part in (dense, norm) for end in ("weight", "bias")]
                 return [self._tensor(f"{scope}.{name}").T for name in (*parts, "bias")]
         raise InputError(
-            f"{self.name} was published without its masked-word head, so it cannot be adapted. "
+            f"{self.name} was published without its MLM head, so it cannot be adapted. "
             "Use an encoder that has one, such as FacebookAI/xlm-roberta-base."
         )
 

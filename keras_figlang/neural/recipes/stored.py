@@ -53,13 +53,13 @@ class StoredNetwork(Member):
         cls, members: list[tuple[float, Any]], target: Target, training: Execution | None
     ) -> Outputs:
         start_tensorflow()
-        from keras_figlang.neural.inference.ensembles import load_panels
+        from keras_figlang.neural.inference.ensembles import load_ensembles
 
-        panels = load_panels(members, target, training)
+        ensembles = load_ensembles(members, target, training)
 
         def outputs(examples: Sequence[Example]) -> np.ndarray:
             start_tensorflow()
-            return np.sum([panel.predict(examples) for panel in panels], axis=0)
+            return np.sum([ensemble.predict(examples) for ensemble in ensembles], axis=0)
 
         return outputs
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from keras_figlang.neural.specs.settings import PADDING
-from keras_figlang.neural.text.preprocessing import Row, Tokens
+from keras_figlang.neural.text.preprocessing import TokenRow, Tokens
 
 # Rows are sorted within pools of this many batches, so that batches differ between epochs.
 POOL_BATCHES = 64
@@ -16,9 +16,9 @@ TokenArrays = Callable[[Sequence[Tokens]], Sequence[np.ndarray]]
 
 
 def batches_by_length(
-    rows: Sequence[Row], size: int, among: np.ndarray | None = None
+    rows: Sequence[TokenRow], size: int, among: np.ndarray | None = None
 ) -> list[np.ndarray]:
-    """Row numbers in batches that need little padding. Only one batch may be short."""
+    """TokenRow numbers in batches that need little padding. Only one batch may be short."""
     numbers = np.arange(len(rows)) if among is None else among
     if not len(numbers):
         return []
@@ -33,7 +33,7 @@ def batches_by_length(
 
 
 def shuffled_batches(
-    rows: Sequence[Row], size: int, random: np.random.Generator
+    rows: Sequence[TokenRow], size: int, random: np.random.Generator
 ) -> list[np.ndarray]:
     """One epoch's batches of row numbers."""
     pool_size = size * POOL_BATCHES
@@ -52,14 +52,14 @@ def pad(arrays: Sequence[np.ndarray], value: int, length: int | None = None) -> 
 
 
 def model_inputs(
-    rows: Sequence[Row], *, states: TokenArrays | None = None, length: int | None = None
+    rows: Sequence[TokenRow], *, states: TokenArrays | None = None, length: int | None = None
 ) -> dict[str, np.ndarray]:
     """A batch for the whole model or, given the trunk's `states`, for its top."""
     inputs = {}
     for view in rows[0]:
         texts = [row[view] for row in rows]
         tokens = states(texts) if states else [text.ids for text in texts]
-        # The roles hide padded places, so any value will do there.
+        # The roles hide padded positions, so any value will do there.
         inputs[f"{view}_tokens"] = pad(tokens, 0, length)
         inputs[f"{view}_roles"] = pad([text.roles for text in texts], PADDING, length)
     return inputs

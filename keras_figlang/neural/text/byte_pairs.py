@@ -46,12 +46,14 @@ class BytePairs(tf.Module):
             ids: tf.Tensor, owners: tf.Tensor, _: tf.Tensor
         ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
             wide = tf.cast(ids, tf.int64)
-            places = tf.range(tf.size(ids))
+            positions = tf.range(tf.size(ids))
             ranks = self._ranks.lookup(wide * self._size + tf.roll(wide, -1, 0))
-            has_next = (tf.roll(owners, -1, 0) == owners) & (places < tf.size(ids) - 1)
+            has_next = (tf.roll(owners, -1, 0) == owners) & (positions < tf.size(ids) - 1)
             ranks = tf.where(has_next, ranks, _NO_MERGE)
             best = (ranks == _least_in_word(ranks, owners)) & (ranks != _NO_MERGE)
-            chosen = best & (places == _least_in_word(tf.where(best, places, _NO_MERGE), owners))
+            chosen = best & (
+                positions == _least_in_word(tf.where(best, positions, _NO_MERGE), owners)
+            )
             ids = tf.where(chosen, tf.gather(self._merged_ids, tf.where(chosen, ranks, 0)), ids)
             kept = ~tf.roll(chosen, 1, 0)
             return tf.boolean_mask(ids, kept), tf.boolean_mask(owners, kept), tf.reduce_any(chosen)

@@ -30,7 +30,7 @@ class Tokens(NamedTuple):
 
 
 # By view.
-Row = dict[str, Tokens]
+TokenRow = dict[str, Tokens]
 
 
 class Preprocessor(tf.Module):
@@ -66,8 +66,8 @@ class Preprocessor(tf.Module):
             inputs[f"{view}_roles"] = roles.to_tensor(PADDING)
         return inputs
 
-    def rows(self, examples: Sequence[Example]) -> list[Row]:
-        rows: list[Row] = []
+    def rows(self, examples: Sequence[Example]) -> list[TokenRow]:
+        rows: list[TokenRow] = []
         for start in range(0, len(examples), _CHUNK_ROWS):
             views = self._graph(*raw_inputs(examples[start : start + _CHUNK_ROWS]))
             columns = [map(Tokens, _split(ids), _split(roles)) for ids, roles in views.values()]

@@ -67,10 +67,10 @@ class Words(tf.Module):
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         words = split_words(texts)
         ids = self._ids.lookup(words.values)
-        places = tf.where(ids == self._unknown)
-        lowered = tf.strings.lower(tf.gather_nd(words.values, places), "utf-8")
+        positions = tf.where(ids == self._unknown)
+        lowered = tf.strings.lower(tf.gather_nd(words.values, positions), "utf-8")
         return words.with_values(
-            tf.tensor_scatter_nd_update(ids, places, self._ids.lookup(lowered))
+            tf.tensor_scatter_nd_update(ids, positions, self._ids.lookup(lowered))
         )
 
 

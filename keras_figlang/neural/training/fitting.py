@@ -17,7 +17,7 @@ from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime import failures
 from keras_figlang.neural.runtime.devices import open_devices
 from keras_figlang.neural.text.preprocessing import Preprocessor
-from keras_figlang.neural.training.trainer import open_loop
+from keras_figlang.neural.training.trainer import open_trainer
 from keras_figlang.neural.training.training_set import LabelledRows
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
@@ -64,11 +64,11 @@ def _adapt(recipe: FineTune, texts: TrainingData, stage: Stage, execution: Execu
     with devices.building():
         network = MaskedNetwork(settings, static_shapes=devices.compiled)
     network.load_pretrained(pretrained)
-    curriculum = MaskedRows(recipe, texts.train, texts.validation, pretrained, texts.seed)
-    with open_loop(network.model, curriculum, stage, execution) as loop:
-        before, _ = loop.validate()
+    training_set = MaskedRows(recipe, texts.train, texts.validation, pretrained, texts.seed)
+    with open_trainer(network.model, training_set, stage, execution) as trainer:
+        before, _ = trainer.validate()
         log.info("Adapting to %d texts. Validation: loss %.4f", len(texts.train), before)
-        training = loop.run(weights_digest(network.model.weights, settings))
+        training = trainer.run(weights_digest(network.model.weights, settings))
     if devices.is_chief:
         save_weights(stage.folder / WEIGHTS_FILE, (weight for _, weight in network.top.weights()))
         stage.finish({"texts": len(texts.train), "validation_loss_before": before} | training)
@@ -90,19 +90,21 @@ def _fine_tune(
             network.load_adapted(adapted.folder / WEIGHTS_FILE)
         devices.copy_from_chief([weight.value for weight in network.top.trainable_weights])
     preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
-    curriculum = LabelledRows(recipe, data, preprocessor)
-    curriculum.start_bias(network.top)
+    training_set = LabelledRows(recipe, data, preprocessor)
+    training_set.start_bias(network.top)
 
     model, states = network.whole, None
     # A TPU runs the trunk sooner than its host could read the states.
     if network.trunk and not devices.compiled:
         model, states = network.top, TrunkStates(network.trunk, settings)
-        states.fill(curriculum.texts())
+        states.fill(training_set.texts())
 
     encoder = {weight.path for weight in network.pretrained_weights}
     new = {weight.path for weight in model.trainable_weights} - encoder
-    with open_loop(model, curriculum, stage, execution, new_weights=new, states=states) as loop:
-        training = loop.run(weights_digest(network.pretrained_weights, settings))
+    with open_trainer(
+        model, training_set, stage, execution, new_weights=new, states=states
+    ) as trainer:
+        training = trainer.run(weights_digest(network.pretrained_weights, settings))
     if devices.is_chief:
         record = {"training": training} | ({"adaptation": adapted.manifest()} if adapted else {})
         save_network(stage, network, pretrained.vocabulary, recipe.text, record)

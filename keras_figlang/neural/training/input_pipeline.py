@@ -8,12 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.neural.text.batches import TokenArrays, model_inputs
-from keras_figlang.neural.text.preprocessing import Row
+from keras_figlang.neural.text.preprocessing import TokenRow
 from keras_figlang.neural.training.steps import Batch
 
 
 @dataclass(frozen=True)
-class Feed:
+class InputPipeline:
     """Every batch has `size` rows: a short one is filled up with rows that weigh nothing."""
 
     size: int
@@ -23,7 +23,7 @@ class Feed:
     length: int | None = None
 
     def dataset(
-        self, rows: Sequence[Row], labels: Any, batches: Sequence[np.ndarray]
+        self, rows: Sequence[TokenRow], labels: Any, batches: Sequence[np.ndarray]
     ) -> tf.data.Dataset:
         def generate() -> Iterator[Batch]:
             for numbers in batches:
@@ -39,12 +39,12 @@ class Feed:
         dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
         return dataset.map(_single_precision).prefetch(2)
 
-    def _batch(self, rows: Sequence[Row], labels: Any, numbers: np.ndarray) -> Batch:
+    def _batch(self, rows: Sequence[TokenRow], labels: Any, numbers: np.ndarray) -> Batch:
         filled = np.resize(numbers, self.size)
         inputs = model_inputs([rows[n] for n in filled], states=self.states, length=self.length)
-        shares = (np.arange(self.size) < len(numbers)) / len(numbers)
+        weights = (np.arange(self.size) < len(numbers)) / len(numbers)
         chosen = tf.nest.map_structure(lambda array: array[filled], labels)
-        return Batch(inputs, chosen, shares.astype(np.float32))
+        return Batch(inputs, chosen, weights.astype(np.float32))
 
     def _tokens_spec(self, array: np.ndarray) -> tf.TensorSpec:
         return tf.TensorSpec((self.size, self.length, *array.shape[2:]), array.dtype)

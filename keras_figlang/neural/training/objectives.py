@@ -12,13 +12,13 @@ from keras_figlang.data.targets import Classes, LabelSet, Score, Target, soft_la
 from keras_figlang.neural.encoders.bert import Tensor
 
 
-class Wanted(NamedTuple):
-    """`gold` and `weights` are [rows, logits]; `teacher` is [rows, outputs]; `taught` is [rows]."""
+class SoftTargets(NamedTuple):
+    """`gold` and `weights`: [rows, logits]. `teacher`: [rows, outputs]. `has_teacher`: [rows]."""
 
     gold: Tensor
     weights: Tensor
     teacher: Tensor
-    taught: Tensor
+    has_teacher: Tensor
 
 
 def activate(target: Target, logits: Tensor) -> Tensor:
@@ -36,39 +36,39 @@ class Objective:
     # One more than the target's outputs with the "None" label.
     logits: int
 
-    def wanted(
+    def soft_targets(
         self, examples: Sequence[Example], class_weighting: float = 0.0, teacher_share: float = 0.0
-    ) -> Wanted:
+    ) -> SoftTargets:
         gold = soft_labels(self.target, examples, teacher_share)
         if self.logits > self.target.outputs:
             gold = np.column_stack([gold, (1 - gold).prod(axis=1)])
-        untaught = (0.0,) * self.target.outputs
+        no_teacher = (0.0,) * self.target.outputs
         arrays = (
             gold,
             self.target.loss_weights(gold, class_weighting),
-            [row.teacher or untaught for row in examples],
+            [row.teacher or no_teacher for row in examples],
             [row.teacher is not None for row in examples],
         )
-        return Wanted(*(np.asarray(array, np.float32) for array in arrays))
+        return SoftTargets(*(np.asarray(array, np.float32) for array in arrays))
 
-    def loss(self, wanted: Wanted, logits: Tensor) -> Tensor:
+    def loss(self, targets: SoftTargets, logits: Tensor) -> Tensor:
         """Each row's loss on its gold label, plus its squared distance from any teacher."""
-        errors = activate(self.target, logits) - wanted.teacher
+        errors = activate(self.target, logits) - targets.teacher
         if isinstance(self.target, Classes):
-            losses = -wanted.gold * tf.nn.log_softmax(logits)
+            losses = -targets.gold * tf.nn.log_softmax(logits)
         elif isinstance(self.target, LabelSet):
-            losses = tf.nn.sigmoid_cross_entropy_with_logits(wanted.gold, logits) / self.logits
+            losses = tf.nn.sigmoid_cross_entropy_with_logits(targets.gold, logits) / self.logits
         else:
-            losses = tf.square(logits - wanted.gold / self.target.spread)
+            losses = tf.square(logits - targets.gold / self.target.spread)
             errors /= self.target.spread
         distance = tf.reduce_mean(tf.square(errors), -1)
-        return tf.reduce_sum(losses * wanted.weights, -1) + distance * wanted.taught
+        return tf.reduce_sum(losses * targets.weights, -1) + distance * targets.has_teacher
 
-    def starting_bias(self, wanted: Wanted) -> np.ndarray | None:
+    def starting_bias(self, targets: SoftTargets) -> np.ndarray | None:
         """The best constant output. A bias would take epochs to get there."""
         if isinstance(self.target, Classes):
             return None
-        mean = np.average(wanted.gold, axis=0, weights=wanted.weights)
+        mean = np.average(targets.gold, axis=0, weights=targets.weights)
         if isinstance(self.target, Score):
             return mean / self.target.spread
         share = mean.clip(1e-3, 1 - 1e-3)

@@ -65,7 +65,7 @@ def plan_masking(
 ) -> PlannedStage:
     network = recipe.network(Pretrained(recipe.encoder).config, texts.target)
     encoder, trained = network.encoder, network.encoder.layers - network.frozen_layers
-    # The projection on to the vocabulary runs forward and back, at the hidden places only.
+    # The projection on to the vocabulary runs forward and back, at the masked positions only.
     projection = 4 * encoder.width * encoder.vocabulary_size * MASKED_PERCENT / 100
     operations = (encoder.layers + 2 * trained) * layer_operations(encoder) + projection
     tokens = _row_tokens(recipe, network, texts) * len(texts.train) * recipe.epochs

@@ -14,11 +14,11 @@ MAX_GRADIENT_NORM = 1.0
 
 
 class Batch(NamedTuple):
-    """Arrays with a leading axis of rows. `shares` are the rows' weights in the batch's loss."""
+    """Arrays with a leading axis of rows. `weights` are the rows' weights in the batch's loss."""
 
     inputs: Any
     labels: Any
-    shares: Any
+    weights: Any
 
 
 class StepResult(NamedTuple):
@@ -110,7 +110,7 @@ class Steps:
     def _loss_and_gradients(self, batch: Batch) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             logits = self._model(batch.inputs, training=True)
-            loss = tf.reduce_sum(self._loss(batch.labels, logits) * batch.shares)
+            loss = tf.reduce_sum(self._loss(batch.labels, logits) * batch.weights)
         # A sealed encoder has weights that no architecture reads, such as its pooler's.
         gradients = tape.gradient(loss, self._weights, unconnected_gradients="zero")
         return [loss, *map(tf.convert_to_tensor, gradients)]

@@ -10,7 +10,7 @@ from tensorboard.plugins.hparams import api as hparams
 from keras_figlang.neural.runtime.failures import writing_files
 
 
-class Logs:
+class TensorBoardWriter:
     """Writes to `folder`, or with None nowhere."""
 
     @writing_files()

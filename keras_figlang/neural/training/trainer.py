@@ -25,11 +25,11 @@ from keras_figlang.neural.training.checkpoints import (
     restore_checkpoint,
     save_checkpoint,
 )
-from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.optimizer import rate_share
 from keras_figlang.neural.training.steps import Batch, Steps
-from keras_figlang.neural.training.tensorboard_writer import Logs
-from keras_figlang.neural.training.training_set import Curriculum
+from keras_figlang.neural.training.tensorboard_writer import TensorBoardWriter
+from keras_figlang.neural.training.training_set import TrainingSet
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.progress import progress_bar
 from keras_figlang.runs.signals import deferred_stop
@@ -39,68 +39,68 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def open_loop(
+def open_trainer(
     model: keras.Model,
-    curriculum: Curriculum,
+    training_set: TrainingSet,
     stage: Stage,
     execution: Execution,
     *,
     new_weights: Collection[str] = (),
     states: TokenArrays | None = None,
-) -> Iterator["Loop"]:
+) -> Iterator["Trainer"]:
     """`new_weights` are the paths of those that are not pretrained, which learn faster."""
-    recipe, devices = curriculum.recipe, open_devices(execution)
+    recipe, devices = training_set.recipe, open_devices(execution)
     factors = [
         recipe.head_rate_factor if weight.path in new_weights else 1.0
         for weight in model.trainable_weights
     ]
-    steps = Steps(model, curriculum.loss, factors, devices, accumulate=execution.accumulate)
-    feed = Feed(
+    steps = Steps(model, training_set.loss, factors, devices, accumulate=execution.accumulate)
+    pipeline = InputPipeline(
         size=math.ceil(recipe.batch_size / steps.row_multiple) * steps.row_multiple,
         states=states,
         length=recipe.max_length if devices.compiled else None,
     )
-    with closing(Logs(stage.logs if devices.is_chief else None)) as logs:
-        logs.settings(
+    with closing(TensorBoardWriter(stage.logs if devices.is_chief else None)) as writer:
+        writer.settings(
             recipe.model_dump(exclude_none=True)
-            | {"seed": curriculum.seed, "rows": curriculum.rows}
+            | {"seed": training_set.seed, "rows": training_set.rows}
         )
-        yield Loop(
+        yield Trainer(
             model,
-            curriculum,
-            feed,
+            training_set,
+            pipeline,
             steps,
             devices,
-            logs,
+            writer,
             stage.scratch,
             execution.checkpoint_seconds,
         )
 
 
 @dataclass
-class Loop:
+class Trainer:
     model: keras.Model
-    curriculum: Curriculum
-    feed: Feed
+    training_set: TrainingSet
+    pipeline: InputPipeline
     steps: Steps
     devices: Devices
-    logs: Logs
+    writer: TensorBoardWriter
     scratch: Path
     checkpoint_seconds: float
     _saved_at: float = field(default_factory=time.monotonic)
 
     @property
     def recipe(self) -> NeuralRecipe:
-        return self.curriculum.recipe
+        return self.training_set.recipe
 
     def run(self, weights_digest: str) -> dict[str, Any]:
         """Train to the last epoch. The chief ends with the best epoch's weights, and a record."""
-        origin = weights_digest + self.curriculum.digest()
+        origin = weights_digest + self.training_set.digest()
         self.devices.require_agreement(origin + self.recipe.model_dump_json(exclude={"encoder"}))
-        progress = self._resume(Progress(origin=origin, metric=self.curriculum.metric))
+        progress = self._resume(Progress(origin=origin, metric=self.training_set.metric))
         with deferred_stop() as stop:
             for epoch in range(
-                progress.step // self.curriculum.steps_per_epoch, self.recipe.epochs
+                progress.step // self.training_set.steps_per_epoch, self.recipe.epochs
             ):
                 self._train_epoch(epoch, progress, stop)
         if stop.is_set():
@@ -113,14 +113,16 @@ class Loop:
 
     def validate(self) -> tuple[float, float]:
         """The loss and the metric on the validation rows."""
-        rows, labels = self.curriculum.validation_rows, self.curriculum.validation_labels
+        rows, labels = self.training_set.validation_rows, self.training_set.validation_labels
         # No more rows at once than training takes.
-        feed = replace(self.feed, size=self.feed.size // self.steps.accumulate)
-        batches = batches_by_length(rows, feed.size)
-        fed = self.steps.distribute(feed.dataset(rows, labels, batches))
+        pipeline = replace(self.pipeline, size=self.pipeline.size // self.steps.accumulate)
+        batches = batches_by_length(rows, pipeline.size)
+        fed = self.steps.distribute(pipeline.dataset(rows, labels, batches))
         logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
         logits = logits[np.argsort(np.concatenate(batches))]
-        return float(np.mean(self.curriculum.loss(labels, logits))), self.curriculum.score(logits)
+        return float(np.mean(self.training_set.loss(labels, logits))), self.training_set.score(
+            logits
+        )
 
     def _resume(self, progress: Progress) -> Progress:
         if self.devices.is_chief:
@@ -132,9 +134,11 @@ class Loop:
         return progress
 
     def _train_epoch(self, epoch: int, progress: Progress, stop: Event) -> None:
-        rows, batches = self.curriculum.epoch(epoch)
+        rows, batches = self.training_set.epoch(epoch)
         done = progress.step % len(batches)
-        fed = self.steps.distribute(self.feed.dataset(rows, self.curriculum.labels, batches[done:]))
+        fed = self.steps.distribute(
+            self.pipeline.dataset(rows, self.training_set.labels, batches[done:])
+        )
         title = f"Epoch {epoch + 1}/{self.recipe.epochs}"
         with progress_bar(title, total=len(batches), done=done, unit="step") as bar:
             for done, numbers in enumerate(batches[done:], start=done + 1):  # noqa: B020
@@ -159,7 +163,7 @@ class Loop:
         _require_finite(result.loss + result.gradient_norm, progress)
         progress.step += 1
         progress.epoch_loss_sum += result.loss
-        self.logs.scalars(
+        self.writer.scalars(
             progress.step,
             {
                 "train/loss": result.loss,
@@ -175,14 +179,14 @@ class Loop:
         _require_finite(loss, progress)
         result = EpochResult(
             epoch=epoch + 1,
-            train_loss=progress.epoch_loss_sum / self.curriculum.steps_per_epoch,
+            train_loss=progress.epoch_loss_sum / self.training_set.steps_per_epoch,
             validation_loss=loss,
             validation_score=score,
         )
         progress.history.append(result)
         progress.epoch_loss_sum = 0.0
         figures = {"loss": loss, progress.metric: score}
-        self.logs.scalars(
+        self.writer.scalars(
             progress.step, {f"validation/{name}": value for name, value in figures.items()}
         )
         shown = (f"{NAMES[name]} {format_metric(name, value)}" for name, value in figures.items())
@@ -208,7 +212,7 @@ class Loop:
 
     @property
     def _total_steps(self) -> int:
-        return self.curriculum.steps_per_epoch * self.recipe.epochs
+        return self.training_set.steps_per_epoch * self.recipe.epochs
 
 
 def _require_finite(value: float, progress: Progress) -> None:

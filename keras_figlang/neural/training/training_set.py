@@ -16,25 +16,25 @@ from keras_figlang.data.metrics import measure
 from keras_figlang.neural.encoders.bert import Tensor
 from keras_figlang.neural.recipes.base import NeuralRecipe
 from keras_figlang.neural.text.batches import shuffled_batches
-from keras_figlang.neural.text.preprocessing import Preprocessor, Row, Tokens
+from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
 from keras_figlang.neural.training.objectives import Objective, activate
 from keras_figlang.runs.interfaces import TrainingData
 
 
-class Curriculum(ABC):
+class TrainingSet(ABC):
     """Rows, what is wanted of the model for them, and how it is judged."""
 
     # Nested arrays with a leading axis of rows.
     labels: Any
     validation_labels: Any
-    validation_rows: list[Row]
+    validation_rows: list[TokenRow]
     # What the best epoch is chosen by.
     metric: str
 
     def __init__(self, recipe: NeuralRecipe, seed: int) -> None:
         self.recipe, self.seed = recipe, seed
 
-    def epoch(self, number: int) -> tuple[list[Row], list[np.ndarray]]:
+    def epoch(self, number: int) -> tuple[list[TokenRow], list[np.ndarray]]:
         """The rows as this epoch sees them, and batches of their numbers."""
         random = np.random.default_rng([self.seed, number])
         rows = self._vary(random)
@@ -73,10 +73,10 @@ class Curriculum(ABC):
         """The metric, from the model's output for the validation rows."""
 
     @abstractmethod
-    def _vary(self, random: np.random.Generator) -> list[Row]: ...
+    def _vary(self, random: np.random.Generator) -> list[TokenRow]: ...
 
 
-class LabelledRows(Curriculum):
+class LabelledRows(TrainingSet):
     """Each epoch sees some of them without their context."""
 
     def __init__(
@@ -88,11 +88,11 @@ class LabelledRows(Curriculum):
             self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.taught])
         self.objective = Objective(data.target, recipe.logits(data.target))
         self.metric = data.target.metric
-        self.labels = self.objective.wanted(
+        self.labels = self.objective.soft_targets(
             data.taught, recipe.class_weighting, recipe.teacher_share
         )
         self.validation_rows = preprocessor.rows(data.validation)
-        self.validation_labels = self.objective.wanted(data.validation)
+        self.validation_labels = self.objective.soft_targets(data.validation)
 
     def start_bias(self, model: keras.Model) -> None:
         if (bias := self.objective.starting_bias(self.labels)) is not None:
@@ -106,6 +106,6 @@ class LabelledRows(Curriculum):
         decided = target.decide(np.asarray(activate(target, logits)))
         return measure(target, self.validation_labels.gold[:, : target.outputs], decided)
 
-    def _vary(self, random: np.random.Generator) -> list[Row]:
+    def _vary(self, random: np.random.Generator) -> list[TokenRow]:
         bare = random.random(len(self._rows)) < self.recipe.context_dropout
         return [(self._bare_rows if drop else self._rows)[n] for n, drop in enumerate(bare)]

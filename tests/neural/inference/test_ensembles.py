@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from keras_figlang.data.examples import Example
-from keras_figlang.neural.inference.ensembles import load_panels
+from keras_figlang.neural.inference.ensembles import load_ensembles
 from keras_figlang.neural.models.term_graph import TermGraph
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.training import fitting
@@ -67,10 +67,10 @@ def test_the_papers_mechanism_system_on_few_rows(train, tmp_path, monkeypatch):
     for path in run.rglob("weights.npz"):
         with np.load(path) as arrays:
             assert {name.startswith("trunk") for name in arrays} == {path.parent == base}
-    (panel,) = load_panels(predictor.members_by_class[StoredNetwork], predictor.target, None)
-    graph = panel._run.get_concrete_function().graph
+    (ensemble,) = load_ensembles(predictor.members_by_class[StoredNetwork], predictor.target, None)
+    graph = ensemble._run.get_concrete_function().graph
     assert sum(op.type == "Softmax" for op in graph.get_operations()) == 2 + 2 * 2
-    first, second = (network for _, network in panel.members)
+    first, second = (network for _, network in ensemble.members)
     stored = tf.train.list_variables(str(run / "saved_model/variables/variables"))
     expected = first.whole.count_params() + second.top.count_params()
     assert sum(np.prod(shape) for _, shape in stored) < 1.05 * expected

@@ -37,17 +37,17 @@ def test_each_epoch_hides_the_context_of_other_rows(encoders):
     preprocessor = Preprocessor(
         Pretrained(str(encoders["bert"])).vocabulary, recipe.text, ["conversation"]
     )
-    curriculum = LabelledRows(
+    training_set = LabelledRows(
         recipe, TrainingData(DEMO.target, examples, examples[:9], 0), preprocessor
     )
 
     def bare(rows):
         return [CONTEXT not in row["conversation"].roles for row in rows]
 
-    first, second, first_again = (bare(curriculum.epoch(number)[0]) for number in (0, 1, 0))
+    first, second, first_again = (bare(training_set.epoch(number)[0]) for number in (0, 1, 0))
     assert np.mean(first) == pytest.approx(0.25, abs=0.07)
     assert first == first_again != second
-    assert not any(bare(curriculum.validation_rows))
+    assert not any(bare(training_set.validation_rows))
 
 
 def test_cached_states_belong_to_their_weights_and_roles(encoders):

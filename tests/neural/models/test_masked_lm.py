@@ -13,7 +13,7 @@ from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.adapt import Adapt
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.devices import Devices
-from keras_figlang.neural.training.input_pipeline import Feed
+from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.steps import Steps
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
@@ -25,10 +25,13 @@ ROWS = DEMO.read("test")
 
 def test_each_epoch_hides_other_words_and_never_a_separator(encoders):
     pretrained = Pretrained(str(encoders["roberta"]))
-    vocabulary, curriculum = pretrained.vocabulary, MaskedRows(FineTune(), ROWS, [], pretrained, 0)
+    vocabulary, training_set = (
+        pretrained.vocabulary,
+        MaskedRows(FineTune(), ROWS, [], pretrained, 0),
+    )
 
     def joined(epoch, view, part):
-        return np.concatenate([getattr(row[view], part) for row in curriculum.epoch(epoch)[0]])
+        return np.concatenate([getattr(row[view], part) for row in training_set.epoch(epoch)[0]])
 
     shown, answers = joined(0, "conversation", "ids"), joined(0, "answers", "ids")
     hidden = joined(0, "answers", "roles") == 1
@@ -69,14 +72,14 @@ def test_the_positive_corpus_is_the_positive_training_texts():
     assert {row.response for row in texts} == expected
 
 
-def test_an_encoder_without_a_word_head_is_refused(figlang, encoders, tmp_path):
+def test_an_encoder_without_a_mlm_head_is_refused(figlang, encoders, tmp_path):
     path = shutil.copytree(encoders["bert"], tmp_path / "encoder") / "model.safetensors"
     save_file({name: array for name, array in load_file(path).items() if "cls." not in name}, path)
-    with pytest.raises(InputError, match="without its masked-word head"):
-        Pretrained(str(path.parent)).word_head()
+    with pytest.raises(InputError, match="without its MLM head"):
+        Pretrained(str(path.parent)).mlm_head()
     (tmp_path / "recipe.json").write_text('{"kind": "adapt", "recipe": {}}')
     flags = ["--recipe", "recipe.json", "--encoder", path.parent, "--dry-run"]
-    assert "without its masked-word head" in figlang("train", "--task", "demo", *flags).stderr
+    assert "without its MLM head" in figlang("train", "--task", "demo", *flags).stderr
 
 
 def test_the_step_compiles_with_xla_at_fixed_shapes(encoders):
@@ -87,9 +90,11 @@ def test_the_step_compiles_with_xla_at_fixed_shapes(encoders):
     with devices.building():
         network = MaskedNetwork(settings, static_shapes=True)
     network.load_pretrained(pretrained)
-    curriculum = MaskedRows(recipe, ROWS[:4], [], pretrained, 0)
+    training_set = MaskedRows(recipe, ROWS[:4], [], pretrained, 0)
     factors = [1.0] * len(network.model.trainable_weights)
-    steps = Steps(network.model, curriculum.loss, factors, devices)
-    rows, batches = curriculum.epoch(0)
-    fed = steps.distribute(Feed(size=4, length=24).dataset(rows, curriculum.labels, batches))
+    steps = Steps(network.model, training_set.loss, factors, devices)
+    rows, batches = training_set.epoch(0)
+    fed = steps.distribute(
+        InputPipeline(size=4, length=24).dataset(rows, training_set.labels, batches)
+    )
     assert 4 < steps.train(fed, rate=1e-3, step=0).loss < 9
