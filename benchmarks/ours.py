@@ -64,7 +64,7 @@ def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
         recipe, network, preprocessor = _as_the_peer(workload)
     examples = workload.examples()
     training_set = LabelledRows(
-        recipe, TrainingData(TARGET, examples, examples[:1], 0), preprocessor
+        recipe.settings(TARGET), TrainingData(TARGET, examples, examples[:1], 0), preprocessor
     )
     factors = [1.0] * len(network.whole.trainable_weights)
     steps = Steps(network.whole, training_set.loss, factors, devices)

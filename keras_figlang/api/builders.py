@@ -37,5 +37,5 @@ def build(arch: Architecture = "single", *, outputs: int = 2, **settings: Any) -
     start_tensorflow()
     from keras_figlang.neural.models.classifier import Classifier
 
-    classifier = Classifier(recipe, target)
+    classifier = Classifier(recipe.settings(target))
     return Built(classifier.model, lambda rows: classifier.inputs(examples_of(rows)))

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from keras_figlang.data.cleaning import Rule
 
@@ -28,3 +30,12 @@ class Terms:
     rules: Sequence[Rule]
     # For each block, its terms in column order with their inverse document frequencies.
     weights: dict[str, dict[str, float]]
+
+
+class LinearWeights(Protocol):
+    @property
+    def terms(self) -> Terms: ...
+    @property
+    def kernel(self) -> np.ndarray: ...
+    @property
+    def bias(self) -> np.ndarray: ...

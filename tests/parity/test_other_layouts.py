@@ -37,7 +37,7 @@ def assert_like_transformers(encoder, weights, **tokenizer_options):
         model = AutoModel.from_pretrained(weights, dtype=torch.float32)
         expected = model(**batch).last_hidden_state.numpy()
     recipe = FineTune(encoder=str(encoder), train_layers=0, cleaning="none")
-    ours = Classifier(recipe, TASKS["demo"].target)
+    ours = Classifier(recipe.settings(TASKS["demo"].target))
     inputs = ours.inputs([Example(0, RESPONSE, (CONTEXT,))])
     ids, roles = inputs["conversation_tokens"], inputs["conversation_roles"]
     assert ids.tolist() == batch.input_ids.tolist()
@@ -69,7 +69,7 @@ def test_training_changes_every_weight_of_a_hub_encoder(figlang, hub_encoder, tm
     flags = ["--task", "reddit", "--turns", 0, "--epochs", 1, "--limit", 60, "--out", "run"]
     result = figlang("train", "--encoder", hub_encoder, *flags)
     assert result.returncode == 0, result.stderr
-    model = Classifier(FineTune(encoder=str(hub_encoder)), TASKS["reddit"].target).model
+    model = Classifier(FineTune(encoder=str(hub_encoder)).settings(TASKS["reddit"].target)).model
     before = [weight for weight in model.trainable_weights if "_hub/" in weight.path]
     trained = weights_of(tmp_path / "run")
     unchanged = [weight.path for weight in before if np.array_equal(trained[weight.path], weight)]

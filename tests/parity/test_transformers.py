@@ -6,12 +6,13 @@ import pytest
 from keras_figlang.data.cleaning import RULES, cleaner
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.neural.models.masked_lm import MaskedNetwork, MaskedRows
+from keras_figlang.neural.models.masked_lm import MaskedNetwork
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.training.training_set import MaskedRows
 
 pytestmark = pytest.mark.parity
 ENCODERS = [
@@ -87,7 +88,9 @@ def test_masked_word_loss(name):
     recipe, pretrained = FineTune(encoder=name, turns=0), Pretrained(name)
     network = MaskedNetwork(recipe.network(pretrained.config, TASKS["demo"].target))
     network.load_pretrained(pretrained)
-    (row,) = MaskedRows(recipe, [], PAIRS[:1], pretrained, 0).validation_rows
+    (row,) = MaskedRows(
+        recipe.settings(TASKS["demo"].target), [], PAIRS[:1], pretrained, 0
+    ).validation_rows
     ids, answers = row["conversation"].ids, np.where(row["answers"].roles, row["answers"].ids, -100)
     with torch.no_grad():
         expected = AutoModelForMaskedLM.from_pretrained(name)(

@@ -10,9 +10,8 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig
+from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig, Tensor
 
-Tensor = Any
 Positions = Literal["all", "tokens", "response", "cls"]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import keras
 
 from keras_figlang.errors import InputError
-from keras_figlang.neural.encoders.bert import BertLayer, Embeddings, Positions, Tensor
+from keras_figlang.neural.encoders.bert import BertLayer, Embeddings, Positions
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.specs.settings import NetworkSettings
+from keras_figlang.neural.specs.settings import NetworkSettings, Tensor
 
 _NO_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0}
 

@@ -7,9 +7,9 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from keras_figlang.neural.encoders.bert import Tensor, is_second_text
+from keras_figlang.neural.encoders.bert import is_second_text
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.specs.settings import PADDING, NetworkSettings
+from keras_figlang.neural.specs.settings import PADDING, NetworkSettings, Tensor
 from keras_figlang.runs.stage import damaged
 
 

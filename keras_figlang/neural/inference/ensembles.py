@@ -11,18 +11,22 @@ import tensorflow as tf
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
+from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.models.storage import load_networks, load_vocabulary
 from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
-from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
+from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.records import NetworkRecord
 from keras_figlang.neural.specs.settings import TextSettings
 from keras_figlang.neural.text.batches import INFERENCE_ROWS, batches_by_length, model_inputs
-from keras_figlang.neural.text.preprocessing import Preprocessor
-from keras_figlang.neural.training.objectives import activate
+from keras_figlang.neural.text.preprocessing import RAW_INPUTS, Preprocessor, raw_inputs
 from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.predictor import Outputs
 from keras_figlang.runs.progress import progress_bar
+
+_GRAPH_ROWS = 512
 
 
 class SharedTrunkEnsemble:
@@ -88,11 +92,11 @@ class SharedTrunkEnsemble:
 
 
 def load_ensembles(
-    members: Sequence[tuple[float, StoredNetwork]], target: Target, training: Execution | None
+    members: Sequence[tuple[float, NetworkRecord]], target: Target, training: Execution | None
 ) -> list[SharedTrunkEnsemble]:
     """With `training`, they compute as it does, and so find its states in the cache."""
     gc.collect()
-    by_base: dict[Path, list[tuple[float, StoredNetwork]]] = defaultdict(list)
+    by_base: dict[Path, list[tuple[float, NetworkRecord]]] = defaultdict(list)
     for member in members:
         by_base[member[1].base].append(member)
     devices = open_devices(training) if training else None
@@ -110,3 +114,19 @@ def load_ensembles(
             for text, alike in by_text.items()
         ]
     return ensembles
+
+
+def graph_outputs(graphs: Sequence[tuple[float, tf.Module]]) -> Outputs:
+    """The weighted sum of graphs that each go from raw strings to outputs."""
+
+    # In one function, the cleaning that they have in common runs once.
+    @tf.function(input_signature=RAW_INPUTS, autograph=False)
+    def total(response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        return tf.add_n([weight * graph(response, context) for weight, graph in graphs])
+
+    def outputs(examples: Sequence[Example]) -> np.ndarray:
+        start_tensorflow()
+        starts = range(0, len(examples), _GRAPH_ROWS)
+        return np.vstack([total(*raw_inputs(examples[n : n + _GRAPH_ROWS])) for n in starts])
+
+    return outputs

@@ -1,15 +1,15 @@
 """A SavedModel that takes raw strings."""
 
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 from keras_figlang.data.cleaning import EMPTY, NOTHING_LEFT
 from keras_figlang.data.targets import LABEL_SEPARATOR, Classes, Score
 from keras_figlang.neural.inference.ensembles import load_ensembles
-from keras_figlang.neural.recipes.graph_members import GraphMember
-from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.failures import writing_files
+from keras_figlang.neural.specs.records import NetworkRecord
 from keras_figlang.neural.text.preprocessing import RAW_INPUTS, apply_rules, valid_text
 from keras_figlang.runs.atomic import atomic_folder
 from keras_figlang.runs.calibration import MARGIN
@@ -18,9 +18,13 @@ from keras_figlang.runs.predictor import Predictor
 
 def export_saved_model(folder: Path, predictor: Predictor) -> None:
     """All its members, which are networks or graph members, as one graph."""
-    members, target = predictor.members_by_class, predictor.target
-    ensembles = load_ensembles(members.get(StoredNetwork, []), target, training=None)
-    graphs = [(weight, member.graph(target)) for weight, member in members.get(GraphMember, [])]
+    target = predictor.target
+    networks = [(weight, m) for weight, m in predictor.members if isinstance(m, NetworkRecord)]
+    others: list[Any] = [
+        each for each in predictor.members if not isinstance(each[1], NetworkRecord)
+    ]
+    ensembles = load_ensembles(networks, target, training=None)
+    graphs = [(weight, member.graph(target)) for weight, member in others]
 
     def serve(response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
         rows = tf.shape(response)[0]

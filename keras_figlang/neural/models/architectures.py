@@ -8,12 +8,12 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.encoders.bert import Tensor
 from keras_figlang.neural.specs.settings import (
     PADDING,
     RESPONSE,
     Architecture,
     NetworkSettings,
+    Tensor,
     View,
 )
 

@@ -6,22 +6,22 @@ import keras
 import numpy as np
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.specs.settings import FineTuneSettings
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
 
 
 class Classifier:
-    def __init__(self, recipe: FineTune, target: Classes) -> None:
-        pretrained = Pretrained(recipe.encoder)
-        settings = recipe.network(pretrained.config, target)
-        network = Network(settings, saved_model=pretrained.saved_model)
+    def __init__(self, settings: FineTuneSettings) -> None:
+        pretrained = Pretrained(settings.encoder)
+        network = Network(settings.network, saved_model=pretrained.saved_model)
         network.load_pretrained(pretrained)
         self.model: keras.Model = network.whole
-        self._preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
+        self._preprocessor = Preprocessor(
+            pretrained.vocabulary, settings.text, settings.network.views
+        )
 
     def inputs(self, examples: Sequence[Example]) -> dict[str, np.ndarray]:
         return model_inputs(self._preprocessor.rows(examples))

@@ -1,73 +1,14 @@
 """Masked language modelling, from the checkpoint's own head."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import keras
-import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.data.examples import Example
-from keras_figlang.errors import InputError
-from keras_figlang.neural.encoders.bert import Tensor
 from keras_figlang.neural.encoders.encoder import build_top, build_trunk
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.recipes.fine_tune import FineTune
-from keras_figlang.neural.specs.settings import EncoderConfig, NetworkSettings
-from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
-from keras_figlang.neural.training.training_set import TrainingSet
+from keras_figlang.neural.specs.settings import EncoderConfig, NetworkSettings, Tensor
 
 MASKED_PERCENT = 15
-
-
-class MaskedRows(TrainingSet):
-    """Each epoch masks other tokens. `answers` has the true ids, and role 1 where masked."""
-
-    metric = "loss"
-
-    def __init__(
-        self,
-        recipe: FineTune,
-        corpus: Sequence[Example],
-        validation: Sequence[Example],
-        pretrained: Pretrained,
-        seed: int,
-    ) -> None:
-        super().__init__(recipe, seed)
-        self._vocabulary = vocabulary = pretrained.vocabulary
-        mask = "[MASK]" if vocabulary.kind == "WordPiece" else "<mask>"
-        if mask not in vocabulary.tokens:
-            raise InputError(f"{pretrained.name} has no {mask} token, so it cannot be adapted.")
-        self._mask_id = vocabulary.tokens.index(mask)
-        preprocessor = Preprocessor(vocabulary, recipe.text, ["conversation"])
-        self._rows = preprocessor.rows(corpus)
-        random = np.random.default_rng(seed)
-        self.validation_rows = [self._mask(row, random) for row in preprocessor.rows(validation)]
-        # The answers are among the inputs, so the labels only count the rows.
-        self.labels = np.zeros(len(corpus), np.float32)
-        self.validation_labels = np.zeros(len(validation), np.float32)
-
-    def loss(self, labels: Any, logits: Tensor) -> Tensor:
-        return logits[:, 0]
-
-    def score(self, logits: np.ndarray) -> float:
-        return float(logits.mean())
-
-    def _vary(self, random: np.random.Generator) -> list[TokenRow]:
-        return [self._mask(row, random) for row in self._rows]
-
-    def _mask(self, row: TokenRow, random: np.random.Generator) -> TokenRow:
-        """As in BERT: of the chosen tokens, 80% are masked, 10% replaced, and 10% left alone."""
-        ids, roles = row["conversation"]
-        vocabulary = self._vocabulary
-        words = np.flatnonzero((ids != vocabulary.start_id) & (ids != vocabulary.end_id))
-        chosen = random.permutation(words)[: max(1, round(len(words) * MASKED_PERCENT / 100))]
-        draws, shown, masked = random.random(len(chosen)), ids.copy(), np.zeros_like(ids)
-        others = random.integers(len(vocabulary.tokens), size=len(chosen))
-        shown[chosen] = np.select([draws < 0.8, draws < 0.9], [self._mask_id, others], ids[chosen])
-        masked[chosen] = 1
-        return {"conversation": Tokens(shown, roles), "answers": Tokens(ids, masked)}
 
 
 class MLMHead(layers.Layer):

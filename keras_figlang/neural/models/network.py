@@ -4,12 +4,11 @@ from pathlib import Path
 
 import keras
 
-from keras_figlang.neural.encoders.bert import Tensor
 from keras_figlang.neural.encoders.encoder import LayerStack, build_top, build_trunk
 from keras_figlang.neural.encoders.tf_hub import HubStack
 from keras_figlang.neural.models.architectures import ARCHITECTURES
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.specs.settings import NetworkSettings, View
+from keras_figlang.neural.specs.settings import NetworkSettings, Tensor, View
 from keras_figlang.runs.arrays import open_arrays
 
 Stack = LayerStack | HubStack
@@ -61,7 +60,7 @@ class Network:
         for part in self._parts:
             part.load(pretrained)
 
-    def load_adapted(self, path: Path) -> None:
+    def load_initial_weights(self, path: Path) -> None:
         """Start every top from the one adapted encoder."""
         with open_arrays(path) as arrays:
             for name, part in self._tops.items():

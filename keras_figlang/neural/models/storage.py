@@ -2,18 +2,19 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
 from pydantic import ValidationError
 
 from keras_figlang.neural.models.network import Network
-from keras_figlang.neural.models.weights import load_weights, save_weights, weights_digest
 from keras_figlang.neural.pretrained.checkpoint import SAVED_MODEL
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
-from keras_figlang.neural.recipes.stored import BASE_PREFIX, StoredNetwork
-from keras_figlang.neural.specs.settings import TextSettings
+from keras_figlang.neural.specs.records import BASE_PREFIX, NetworkRecord
+from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
+from keras_figlang.runs.arrays import open_arrays, write_arrays
 from keras_figlang.runs.atomic import atomic_folder, write_text
 from keras_figlang.runs.stage import WEIGHTS_FILE, Stage, damaged, read_json
 
@@ -27,7 +28,7 @@ def save_network(
     text: TextSettings,
     record: dict[str, Any],
 ) -> None:
-    """Finish the stage with all that `StoredNetwork` needs."""
+    """Finish the stage with all that `NetworkRecord` needs."""
     manifest = record | {"network": network.settings.model_dump(), "text": text.model_dump()}
     if stage.path or network.saved_model:
         manifest["base"] = _save_base(stage.root.folder, network, vocabulary.model_dump_json())
@@ -38,7 +39,7 @@ def save_network(
     stage.finish(manifest)
 
 
-def load_networks(members: Sequence[StoredNetwork]) -> list[Network]:
+def load_networks(members: Sequence[NetworkRecord]) -> list[Network]:
     """Members that have one base, built on one trunk."""
     networks: list[Network] = []
     for member in members:
@@ -50,6 +51,24 @@ def load_networks(members: Sequence[StoredNetwork]) -> list[Network]:
         load_weights(member.folder / WEIGHTS_FILE, network.top.weights)
         networks.append(network)
     return networks
+
+
+def save_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
+    write_arrays(path, ((weight.path, weight.numpy()) for weight in weights))
+
+
+def load_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
+    with open_arrays(path) as arrays:
+        for weight in weights:
+            weight.assign(arrays[weight.path])
+
+
+def weights_digest(weights: Iterable[keras.Variable], settings: NetworkSettings) -> str:
+    """A digest of encoder weights, and of the settings that their shapes do not show."""
+    digest = hashlib.sha256(f"{settings.encoder.heads} {settings.encoder.norm_epsilon}".encode())
+    for weight in weights:
+        digest.update(weight.numpy().tobytes())
+    return digest.hexdigest()
 
 
 def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:

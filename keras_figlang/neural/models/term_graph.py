@@ -4,11 +4,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.targets import Score, Target
-from keras_figlang.data.terms import BLOCKS, Block
-from keras_figlang.neural.recipes.graph_members import LinearWeights
+from keras_figlang.data.terms import BLOCKS, Block, LinearWeights
+from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.text.preprocessing import clean_whole
 from keras_figlang.neural.text.tokenizers import split_words
-from keras_figlang.neural.training.objectives import activate
 
 
 class TermGraph(tf.Module):

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_figlang.neural.models.weights import weights_digest
+from keras_figlang.neural.models.storage import weights_digest
 from keras_figlang.neural.specs.settings import PADDING, NetworkSettings
 from keras_figlang.neural.text.batches import INFERENCE_ROWS, pad
 from keras_figlang.neural.text.preprocessing import Tokens

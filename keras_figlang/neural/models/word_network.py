@@ -1,26 +1,24 @@
-"""The small network on word vectors: its graph, its training, and its stored form."""
+"""The small network on word vectors: its graph, and its stored form."""
 
 import keras
-import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
 from keras_figlang.data.targets import Target
-from keras_figlang.neural.encoders.bert import Tensor
-from keras_figlang.neural.models.storage import load_vocabulary, save_vocabulary
-from keras_figlang.neural.models.weights import load_weights, save_weights
-from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.recipes.convolution import Convolution
-from keras_figlang.neural.runtime import failures
-from keras_figlang.neural.runtime.devices import open_devices
-from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, TextSettings
+from keras_figlang.neural.models.heads import activate
+from keras_figlang.neural.models.storage import (
+    load_vocabulary,
+    load_weights,
+)
+from keras_figlang.neural.specs.settings import (
+    CONTEXT,
+    PADDING,
+    RESPONSE,
+    ConvolutionSettings,
+    Tensor,
+    TextSettings,
+)
 from keras_figlang.neural.text.preprocessing import Preprocessor, clean_whole
-from keras_figlang.neural.training.objectives import activate
-from keras_figlang.neural.training.trainer import open_trainer
-from keras_figlang.neural.training.training_set import LabelledRows
-from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
 
 # A wider one would reach over the padding into the next row.
@@ -63,8 +61,8 @@ class Pool(layers.Layer):
         return tf.concat([pooled[RESPONSE::_ROLES], pooled[CONTEXT::_ROLES]], -1)
 
 
-def build(
-    recipe: Convolution, words: int, width: int, outputs: int, *, static_shapes: bool = False
+def build_convolution(
+    settings: ConvolutionSettings, words: int, width: int, *, static_shapes: bool = False
 ) -> keras.Model:
     """From `conversation_tokens` and `conversation_roles` [rows, words] to logits."""
     names = ("conversation_tokens", "conversation_roles")
@@ -72,57 +70,25 @@ def build(
     tokens, roles = inputs.values()
     ids, groups = Pack(static_shapes=static_shapes)(tokens, roles)
     # Vectors that are not trained need no more than half precision, which halves the model.
-    frozen = {"trainable": False, "dtype": "float16"} if recipe.encoder else {}
+    frozen = {"trainable": False, "dtype": "float16"} if settings.encoder else {}
     vectors = ops.cast(layers.Embedding(words, width, name="words", **frozen)(ids), "float32")
     present = ops.cast(ops.not_equal(ops.mod(groups, _ROLES), PADDING), "float32")
-    vectors = layers.Dropout(recipe.dropout)(vectors * ops.expand_dims(present, -1))
+    vectors = layers.Dropout(settings.dropout)(vectors * ops.expand_dims(present, -1))
     phrases = layers.Conv1D(
-        recipe.filters, _WINDOW, padding="same", activation="relu", name="phrases"
+        settings.filters, _WINDOW, padding="same", activation="relu", name="phrases"
     )
     pooled = Pool()(phrases(vectors), groups, roles)
-    head = layers.Dense(outputs, kernel_initializer="zeros", name="head")
-    return keras.Model(inputs, head(layers.Dropout(recipe.dropout)(pooled)), name="convolution")
-
-
-def fit(recipe: Convolution, data: TrainingData, stage: Stage, execution: Execution) -> None:
-    with failures.training(execution):
-        devices = open_devices(execution)
-        if devices.from_chief(stage.finished):
-            return
-        encoder = Pretrained(recipe.encoder) if recipe.encoder else None
-        size = recipe.words if encoder else recipe.words // 2
-        vocabulary = word_vocabulary(data.taught, recipe.text.rules, size, encoder)
-        vectors = word_vectors(vocabulary, encoder, recipe.width) if encoder else None
-        width = recipe.width if vectors is None else vectors.shape[1]
-        keras.utils.set_random_seed(data.seed)
-        with devices.strategy.scope():
-            model = build(
-                recipe,
-                len(vocabulary.tokens),
-                width,
-                data.target.outputs,
-                static_shapes=devices.compiled,
-            )
-        if vectors is not None:
-            model.get_layer("words").embeddings.assign(vectors.astype(np.float16))
-        preprocessor = Preprocessor(vocabulary, recipe.text, ["conversation"])
-        training_set = LabelledRows(recipe, data, preprocessor)
-        training_set.start_bias(model)
-        with open_trainer(model, training_set, stage, execution) as trainer:
-            training = trainer.run(f"{recipe.encoder} {len(vocabulary.tokens)} {width}")
-    if devices.is_chief:
-        save_vocabulary(stage.folder, vocabulary)
-        save_weights(stage.folder / WEIGHTS_FILE, model.weights)
-        stage.finish({"training": training, "width": width, "text": recipe.text.model_dump()})
+    head = layers.Dense(settings.outputs, kernel_initializer="zeros", name="head")
+    return keras.Model(inputs, head(layers.Dropout(settings.dropout)(pooled)), name="convolution")
 
 
 class WordGraph(tf.Module):
     """A stored network, from raw strings to outputs."""
 
-    def __init__(self, recipe: Convolution, stage: Stage, target: Target) -> None:
+    def __init__(self, settings: ConvolutionSettings, stage: Stage, target: Target) -> None:
         super().__init__()
         vocabulary, text = load_vocabulary(stage.folder), TextSettings(**stage.entry("text"))
-        model = build(recipe, len(vocabulary.tokens), stage.entry("width"), target.outputs)
+        model = build_convolution(settings, len(vocabulary.tokens), stage.entry("width"))
         load_weights(stage.folder / WEIGHTS_FILE, model.weights)
         preprocessor = Preprocessor(
             vocabulary, text.model_copy(update={"rules": ()}), ["conversation"]

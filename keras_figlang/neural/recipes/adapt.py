@@ -17,7 +17,7 @@ from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor
-from keras_figlang.runs.stage import Stage
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
 
 _VALIDATION_ROWS = 500
 
@@ -87,15 +87,33 @@ class Adapt(Recipe, frozen=True):
         masking = self.masking(data.target)
         Pretrained(masking.encoder).require_mlm_head()
         stages, texts = self.recipe.plan(data, execution), self.texts(data)
-        from keras_figlang.neural.training.planning import plan_masking
+        from keras_figlang.neural.training.planning import plan_adaptation
 
-        return [plan_masking(masking, texts, self.key(texts), execution), *stages]
+        return [
+            plan_adaptation(masking.settings(data.target), texts, self.key(texts), execution),
+            *stages,
+        ]
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()
-        from keras_figlang.neural.training.fitting import fit
+        from keras_figlang.neural.training.fitting import adapt, fine_tune, is_finished
 
-        fit(self.fine_tune, data, stage, execution, adaptation=self)
+        if is_finished(stage, execution):
+            return
+        texts = self.texts(data)
+        # In the run's scratch folder, where other stages find it until the run ends.
+        adapted = Stage(
+            stage.root.scratch / f"adapted-{self.key(texts)}", stage.logs / "adaptation"
+        )
+        adapt(self.masking(data.target).settings(data.target), texts, adapted, execution)
+        fine_tune(
+            self.fine_tune.settings(data.target),
+            data,
+            stage,
+            execution,
+            initial_weights=adapted.folder / WEIGHTS_FILE,
+            record=lambda: {"adaptation": adapted.manifest()},
+        )
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         return self.recipe.load(target, stage)

@@ -1,19 +1,20 @@
 """What the recipes that train a network have in common."""
 
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from keras_figlang.data.cleaning import RULES, Cleaning
 from keras_figlang.data.targets import Target
-from keras_figlang.neural.specs.settings import Layout, TextSettings
+from keras_figlang.neural.specs.settings import Layout, TextSettings, TrainingSettings
 from keras_figlang.runs.interfaces import CountOrAll, Recipe, Strength
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+Settings = TypeVar("Settings", bound=TrainingSettings)
 
 
 class NeuralRecipe(Recipe, frozen=True):
-    """All that the training loop reads. The fields are listed in docs/recipes.md."""
+    """The fields are listed in docs/recipes.md."""
 
     cleaning: Cleaning = "social"
     layout: Layout = "turns"
@@ -45,12 +46,16 @@ class NeuralRecipe(Recipe, frozen=True):
             max_length=self.max_length,
         )
 
-    @property
-    def schedule(self) -> str:
-        return (
-            f"epochs: {self.epochs}; batch size: {self.batch_size}; "
-            f"learning rate: {self.learning_rate:g}"
-        )
-
     def logits(self, target: Target) -> int:
         return target.outputs
+
+    def _settings(self, kind: type[Settings], target: Target, **more: Any) -> Settings:
+        """For the engine, which knows no recipe. Fields go over by name."""
+        fields = self.model_dump()
+        return kind(
+            text=self.text,
+            outputs=self.logits(target),
+            teacher_share=self.teacher_share,
+            hyperparameters={name: value for name, value in fields.items() if value is not None},
+            **fields | more,
+        )

@@ -12,6 +12,7 @@ from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.base import NeuralRecipe, Share
 from keras_figlang.neural.recipes.graph_members import GraphMember
 from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.settings import ConvolutionSettings
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TEACHER_SHARE, PlannedStage, TrainingData
 from keras_figlang.runs.predictor import Predictor
@@ -42,6 +43,9 @@ class Convolution(NeuralRecipe, frozen=True):
     def teacher_share(self) -> float:
         return TEACHER_SHARE
 
+    def settings(self, target: Target) -> ConvolutionSettings:
+        return self._settings(ConvolutionSettings, target)
+
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         vectors = "learnt word vectors"
         if self.encoder:
@@ -51,7 +55,7 @@ class Convolution(NeuralRecipe, frozen=True):
             "Model": f"a convolution over {vectors}",
             "Text": f"context turns: {self.turns}; at most {self.max_length} words; "
             f"cleaning: {self.cleaning}",
-            "Training": self.schedule,
+            "Training": self.settings(data.target).schedule,
         }
         rows = len(data.taught)
         seconds = _FIXED_SECONDS + rows * self.epochs / _ROWS_A_SECOND
@@ -59,9 +63,9 @@ class Convolution(NeuralRecipe, frozen=True):
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()
-        from keras_figlang.neural.models.word_network import fit
+        from keras_figlang.neural.training.fitting import train_convolution
 
-        fit(self, data, stage, execution)
+        train_convolution(self.settings(data.target), data, stage, execution)
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         stage.manifest()
@@ -80,4 +84,4 @@ class StoredConvolution(GraphMember):
     def graph(self, target: Target) -> Any:
         from keras_figlang.neural.models.word_network import WordGraph
 
-        return WordGraph(self.recipe, self.stage, target)
+        return WordGraph(self.recipe.settings(target), self.stage, target)

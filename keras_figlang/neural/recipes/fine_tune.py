@@ -15,6 +15,7 @@ from keras_figlang.neural.specs.settings import (
     VIEWS,
     Architecture,
     EncoderConfig,
+    FineTuneSettings,
     NetworkSettings,
     Pooling,
 )
@@ -70,6 +71,10 @@ class FineTune(NeuralRecipe, frozen=True):
     def logits(self, target: Target) -> int:
         return target.outputs + (self.none_label and isinstance(target, LabelSet))
 
+    def settings(self, target: Target) -> FineTuneSettings:
+        network = self.network(Pretrained(self.encoder).config, target)
+        return self._settings(FineTuneSettings, target, network=network)
+
     def network(self, encoder: EncoderConfig, target: Target) -> NetworkSettings:
         """Fit the recipe to an encoder and a target, or say why it does not."""
         if self.max_length > encoder.max_length:
@@ -112,17 +117,17 @@ class FineTune(NeuralRecipe, frozen=True):
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         if len(VIEWS[self.arch]) > 1 and not any(row.context for row in data.train):
             raise InputError(f"--arch {self.arch} needs context, and no training row has any.")
-        network = self.network(Pretrained(self.encoder).config, data.target)
+        settings = self.settings(data.target)
         start_tensorflow()
         from keras_figlang.neural.training.planning import plan_fine_tuning
 
-        return plan_fine_tuning(self, network, data, execution)
+        return plan_fine_tuning(settings, data, execution)
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()
-        from keras_figlang.neural.training.fitting import fit
+        from keras_figlang.neural.training.fitting import fine_tune
 
-        fit(self, data, stage, execution)
+        fine_tune(self.settings(data.target), data, stage, execution)
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         return Predictor.of(target, StoredNetwork.open(stage))

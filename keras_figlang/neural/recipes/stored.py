@@ -1,52 +1,25 @@
-"""A trained network as its run describes it. TensorFlow is not started until it has to predict."""
+"""A trained network as a member of a predictor. It starts TensorFlow only to predict."""
 
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
 from keras_figlang.neural.runtime.startup import start_tensorflow
-from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
+from keras_figlang.neural.specs.records import BASE_PREFIX, NetworkRecord
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.predictor import Member, Outputs
-from keras_figlang.runs.stage import Stage, damaged
-
-BASE_PREFIX = "base-"
+from keras_figlang.runs.stage import Stage
 
 
-@dataclass(frozen=True)
-class StoredNetwork(Member):
-    folder: Path
-    # Holds the vocabulary and the trunk. Members of an ensemble that have the same ones share it.
-    base: Path
-    settings: NetworkSettings
-    text: TextSettings
-
+class StoredNetwork(NetworkRecord, Member):
     @property
     def rules(self) -> Sequence[Rule]:
         return self.text.rules
-
-    @classmethod
-    def open(cls, stage: Stage) -> Self:
-        manifest = stage.manifest()
-        try:
-            return cls(
-                stage.folder,
-                stage.root.folder / Path(manifest["base"]).name
-                if "base" in manifest
-                else stage.folder,
-                NetworkSettings.model_validate(manifest["network"]),
-                TextSettings.model_validate(manifest["text"]),
-            )
-        except (LookupError, TypeError, ValidationError) as error:
-            raise damaged(stage.folder) from error
 
     @classmethod
     def together(

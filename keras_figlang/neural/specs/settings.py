@@ -1,6 +1,6 @@
-"""Descriptions of a network, which a run stores to build it again."""
+"""All that the engine is told: the network, which a run stores, and how to train it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -10,6 +10,7 @@ from keras_figlang.runs.interfaces import CountOrAll
 Architecture = Literal["single", "lstm", "siamese", "siamese-or", "dual"]
 Layout = Literal["turns", "paper"]
 Pooling = Literal["response", "cls"]
+Tensor = Any
 View = Literal["response", "context", "conversation"]
 
 # The texts that each architecture gives to its encoders.
@@ -89,3 +90,46 @@ class NetworkSettings(BaseModel, frozen=True):
     def trains(self, layer: int | None) -> bool:
         """Whether a layer is trained. `None` is the embeddings."""
         return self.train_layers == "all" or (layer is not None and layer >= self.frozen_layers)
+
+
+class TrainingSettings(BaseModel, frozen=True):
+    """All that the training loop reads. docs/recipes.md explains the fields."""
+
+    text: TextSettings
+    outputs: int
+    context_dropout: float
+    class_weighting: float
+    # How far a gold label is moved towards the teacher's output.
+    teacher_share: float
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    head_rate_factor: float
+    warmup: float
+    # As the user gave them, for TensorBoard.
+    hyperparameters: dict[str, Any]
+
+    @property
+    def schedule(self) -> str:
+        return (
+            f"epochs: {self.epochs}; batch size: {self.batch_size}; "
+            f"learning rate: {self.learning_rate:g}"
+        )
+
+    @property
+    def common_to_workers(self) -> str:
+        """Each worker of a cluster may keep the encoder in a folder of its own."""
+        return repr(self.hyperparameters | {"encoder": None})
+
+
+class FineTuneSettings(TrainingSettings, frozen=True):
+    encoder: str
+    network: NetworkSettings
+
+
+class ConvolutionSettings(TrainingSettings, frozen=True):
+    encoder: str | None
+    words: int
+    width: int
+    filters: int
+    dropout: float

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
 from keras_figlang.data.metrics import merit
 from keras_figlang.errors import InputError
+from keras_figlang.neural.models.storage import load_weights, save_weights
 from keras_figlang.runs.arrays import open_arrays, write_arrays
 
 log = logging.getLogger(__name__)
@@ -41,32 +43,67 @@ class Progress(BaseModel):
         )
 
 
-def save_checkpoint(path: Path, progress: Progress, state: Sequence[tf.Variable]) -> None:
-    """One file, replaced atomically, so the counters and the weights always belong together."""
+class Checkpoints:
+    """Those of a worker that is not the chief: it keeps none."""
 
-    def arrays() -> Iterator[tuple[str, np.ndarray]]:
-        yield "version", np.array(CHECKPOINT_VERSION)
-        yield "progress", np.array(progress.model_dump_json())
-        for index, variable in enumerate(state):
-            yield str(index), variable.numpy()
+    def save(self, progress: Progress) -> None: ...
 
-    write_arrays(path, arrays())
-
-
-def restore_checkpoint(path: Path, start: Progress, state: Sequence[tf.Variable]) -> Progress:
-    if not path.exists():
+    def restore(self, start: Progress) -> Progress:
         return start
-    try:
-        with open_arrays(path) as arrays:
-            if arrays.get("version") != CHECKPOINT_VERSION:
-                log.info("%s is from another release, so this stage starts again.", path)
-                return start
-            progress = Progress.model_validate_json(str(arrays["progress"]))
-            if progress.origin == start.origin:
-                for index, variable in enumerate(state):
-                    variable.assign(arrays[str(index)])
-                return progress
-        cause = "was made from other pretrained weights or tokens"
-    except InputError:
-        cause = "is damaged"
-    raise InputError(f"{path} {cause}. Delete it to train this run from the start.")
+
+    def save_best(self, progress: Progress) -> None: ...
+
+    def restore_best(self, progress: Progress) -> bool:
+        """Whether the model now has the weights of its best epoch."""
+        return False
+
+
+class CheckpointFolder(Checkpoints):
+    def __init__(
+        self, folder: Path, state: Sequence[tf.Variable], weights: Sequence[keras.Variable]
+    ) -> None:
+        self._path, self._state, self._weights = folder / "checkpoint.npz", state, weights
+
+    def save(self, progress: Progress) -> None:
+        """One file, replaced atomically, so the counters and the weights always belong together."""
+
+        def arrays() -> Iterator[tuple[str, np.ndarray]]:
+            yield "version", np.array(CHECKPOINT_VERSION)
+            yield "progress", np.array(progress.model_dump_json())
+            for index, variable in enumerate(self._state):
+                yield str(index), variable.numpy()
+
+        write_arrays(self._path, arrays())
+        # Only now is there no checkpoint that counts on an earlier best epoch.
+        for result in progress.history:
+            if result is not progress.best:
+                self._weights_path(result).unlink(missing_ok=True)
+
+    def restore(self, start: Progress) -> Progress:
+        path = self._path
+        if not path.exists():
+            return start
+        try:
+            with open_arrays(path) as arrays:
+                if arrays.get("version") != CHECKPOINT_VERSION:
+                    log.info("%s is from another release, so this stage starts again.", path)
+                    return start
+                progress = Progress.model_validate_json(str(arrays["progress"]))
+                if progress.origin == start.origin:
+                    for index, variable in enumerate(self._state):
+                        variable.assign(arrays[str(index)])
+                    return progress
+            cause = "was made from other pretrained weights or tokens"
+        except InputError:
+            cause = "is damaged"
+        raise InputError(f"{path} {cause}. Delete it to train this run from the start.")
+
+    def save_best(self, progress: Progress) -> None:
+        save_weights(self._weights_path(progress.best), self._weights)
+
+    def restore_best(self, progress: Progress) -> bool:
+        load_weights(self._weights_path(progress.best), self._weights)
+        return True
+
+    def _weights_path(self, result: EpochResult) -> Path:
+        return self._path.with_name(f"epoch-{result.epoch}.npz")

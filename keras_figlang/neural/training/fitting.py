@@ -1,110 +1,173 @@
-"""Fitting a neural recipe: from pretrained weights and raw rows to a finished stage."""
+"""From plain settings and raw rows to a finished stage."""
 
 import gc
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import keras
+import numpy as np
 
 from keras_figlang.data.examples import fingerprint
-from keras_figlang.neural.models.masked_lm import MaskedNetwork, MaskedRows
+from keras_figlang.neural.models.masked_lm import MaskedNetwork
 from keras_figlang.neural.models.network import Network
-from keras_figlang.neural.models.storage import save_network
+from keras_figlang.neural.models.storage import (
+    save_network,
+    save_vocabulary,
+    save_weights,
+    weights_digest,
+)
 from keras_figlang.neural.models.trunk_states import TrunkStates
-from keras_figlang.neural.models.weights import save_weights, weights_digest
+from keras_figlang.neural.models.word_network import build_convolution
+from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.recipes.adapt import Adapt
-from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime import failures
-from keras_figlang.neural.runtime.devices import open_devices
+from keras_figlang.neural.runtime.devices import computing_in, open_devices
+from keras_figlang.neural.specs.settings import (
+    ConvolutionSettings,
+    FineTuneSettings,
+    TrainingSettings,
+)
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.neural.training.trainer import open_trainer
-from keras_figlang.neural.training.training_set import LabelledRows
+from keras_figlang.neural.training.training_set import LabelledRows, MaskedRows
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
 
 log = logging.getLogger(__name__)
 
+Fit = TypeVar("Fit", bound=Callable[..., None])
 
-def fit(
-    recipe: FineTune,
-    data: TrainingData,
-    stage: Stage,
-    execution: Execution,
-    adaptation: Adapt | None = None,
-) -> None:
+
+def is_finished(stage: Stage, execution: Execution) -> bool:
+    """The same answer on every worker, though only the chief can read the run."""
     with failures.training(execution):
-        devices = open_devices(execution)
-        if devices.from_chief(stage.finished):
+        return bool(open_devices(execution).from_chief(stage.finished))
+
+
+def _stage(fit: Fit) -> Fit:
+    """Skip a finished stage, check that the workers agree, and explain TensorFlow's errors."""
+
+    @wraps(fit)
+    def guarded(
+        settings: TrainingSettings,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        **options: Any,
+    ) -> None:
+        if is_finished(stage, execution):
             return
-        settings = recipe.model_dump_json(exclude={"encoder"})
         rows = fingerprint([*data.train, *data.validation, *data.unlabelled])
-        devices.require_agreement(f"{settings} {rows} {data.seed} {execution.accumulate}")
-        adapted = None
-        if adaptation:
-            texts = adaptation.texts(data)
-            # In the run's scratch folder, where other stages find it until the run ends.
-            folder = stage.root.scratch / f"adapted-{adaptation.key(texts)}"
-            adapted = Stage(folder, stage.logs / "adaptation")
-            if not devices.from_chief(adapted.finished):
-                _adapt(adaptation.masking(data.target), texts, adapted, execution)
-        _fine_tune(recipe, data, stage, execution, adapted)
+        with failures.training(execution):
+            open_devices(execution).require_agreement(
+                f"{settings.common_to_workers} {rows} {data.seed} {execution.accumulate}"
+            )
+            fit(settings, data, stage, execution, **options)
+
+    return cast(Fit, guarded)
 
 
-def _begin(seed: int) -> None:
+@contextmanager
+def _building(seed: int, execution: Execution) -> Iterator[bool]:
+    """The scope in which to make a model. Gives whether its shapes must be static."""
     # An earlier stage's networks hold themselves alive through cycles.
     gc.collect()
     keras.utils.set_random_seed(seed)
-
-
-def _adapt(recipe: FineTune, texts: TrainingData, stage: Stage, execution: Execution) -> None:
-    devices, pretrained = open_devices(execution), Pretrained(recipe.encoder)
-    settings = recipe.network(pretrained.config, texts.target)
-    _begin(texts.seed)
+    devices = open_devices(execution)
     with devices.building():
-        network = MaskedNetwork(settings, static_shapes=devices.compiled)
+        yield devices.compiled
+
+
+@_stage
+def adapt(
+    settings: FineTuneSettings, texts: TrainingData, stage: Stage, execution: Execution
+) -> None:
+    """Masked language modelling. The stage's weights can be `fine_tune`'s initial ones."""
+    pretrained = Pretrained(settings.encoder)
+    with _building(texts.seed, execution) as static_shapes:
+        network = MaskedNetwork(settings.network, static_shapes=static_shapes)
     network.load_pretrained(pretrained)
-    training_set = MaskedRows(recipe, texts.train, texts.validation, pretrained, texts.seed)
-    with open_trainer(network.model, training_set, stage, execution) as trainer:
-        before, _ = trainer.validate()
-        log.info("Adapting to %d texts. Validation: loss %.4f", len(texts.train), before)
-        training = trainer.run(weights_digest(network.model.weights, settings))
-    if devices.is_chief:
+    rows = MaskedRows(settings, texts.train, texts.validation, pretrained, texts.seed)
+
+    def finish(training: dict[str, Any]) -> None:
         save_weights(stage.folder / WEIGHTS_FILE, (weight for _, weight in network.top.weights()))
         stage.finish({"texts": len(texts.train), "validation_loss_before": before} | training)
 
+    with open_trainer(network.model, rows, stage, execution) as trainer:
+        before, _ = trainer.validate()
+        log.info("Adapting to %d texts. Validation: loss %.4f", len(texts.train), before)
+        trainer.run(weights_digest(network.model.weights, settings.network), finish)
 
-def _fine_tune(
-    recipe: FineTune, data: TrainingData, stage: Stage, execution: Execution, adapted: Stage | None
+
+@_stage
+def fine_tune(
+    settings: FineTuneSettings,
+    data: TrainingData,
+    stage: Stage,
+    execution: Execution,
+    *,
+    initial_weights: Path | None = None,
+    record: Callable[[], dict[str, Any]] = dict,
 ) -> None:
-    devices, pretrained = open_devices(execution), Pretrained(recipe.encoder)
-    settings = recipe.network(pretrained.config, data.target)
-    _begin(data.seed)
-    with devices.building():
+    """`initial_weights` replace those of the trained layers. `record` adds to the manifest.
+
+    Only the chief reads the one and calls the other.
+    """
+    devices, pretrained = open_devices(execution), Pretrained(settings.encoder)
+    with _building(data.seed, execution) as static_shapes:
         network = Network(
-            settings, static_shapes=devices.compiled, saved_model=pretrained.saved_model
+            settings.network, static_shapes=static_shapes, saved_model=pretrained.saved_model
         )
     network.load_pretrained(pretrained)
-    if adapted:
+    if initial_weights:
         if devices.is_chief:
-            network.load_adapted(adapted.folder / WEIGHTS_FILE)
+            network.load_initial_weights(initial_weights)
         devices.copy_from_chief([weight.value for weight in network.top.trainable_weights])
-    preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, settings.views)
-    training_set = LabelledRows(recipe, data, preprocessor)
-    training_set.start_bias(network.top)
+    preprocessor = Preprocessor(pretrained.vocabulary, settings.text, settings.network.views)
+    rows = LabelledRows(settings, data, preprocessor)
+    rows.start_bias(network.top)
 
     model, states = network.whole, None
     # A TPU runs the trunk sooner than its host could read the states.
     if network.trunk and not devices.compiled:
-        model, states = network.top, TrunkStates(network.trunk, settings)
-        states.fill(training_set.texts())
+        model, states = network.top, TrunkStates(network.trunk, settings.network)
+        states.fill(rows.texts())
+
+    def finish(training: dict[str, Any]) -> None:
+        manifest = {"training": training} | record()
+        save_network(stage, network, pretrained.vocabulary, settings.text, manifest)
 
     encoder = {weight.path for weight in network.pretrained_weights}
-    new = {weight.path for weight in model.trainable_weights} - encoder
-    with open_trainer(
-        model, training_set, stage, execution, new_weights=new, states=states
-    ) as trainer:
-        training = trainer.run(weights_digest(network.pretrained_weights, settings))
-    if devices.is_chief:
-        record = {"training": training} | ({"adaptation": adapted.manifest()} if adapted else {})
-        save_network(stage, network, pretrained.vocabulary, recipe.text, record)
+    head = {weight.path for weight in model.trainable_weights} - encoder
+    with open_trainer(model, rows, stage, execution, head=head, states=states) as trainer:
+        trainer.run(weights_digest(network.pretrained_weights, settings.network), finish)
+
+
+@_stage
+def train_convolution(
+    settings: ConvolutionSettings, data: TrainingData, stage: Stage, execution: Execution
+) -> None:
+    encoder = Pretrained(settings.encoder) if settings.encoder else None
+    size = settings.words if encoder else settings.words // 2
+    vocabulary = word_vocabulary(data.taught, settings.text.rules, size, encoder)
+    vectors = word_vectors(vocabulary, encoder, settings.width) if encoder else None
+    words, width = len(vocabulary.tokens), settings.width if vectors is None else vectors.shape[1]
+    with _building(data.seed, execution) as static_shapes, computing_in("float32"):
+        model = build_convolution(settings, words, width, static_shapes=static_shapes)
+    if vectors is not None:
+        model.get_layer("words").embeddings.assign(vectors.astype(np.float16))
+    rows = LabelledRows(settings, data, Preprocessor(vocabulary, settings.text, ["conversation"]))
+    rows.start_bias(model)
+
+    def finish(training: dict[str, Any]) -> None:
+        save_vocabulary(stage.folder, vocabulary)
+        save_weights(stage.folder / WEIGHTS_FILE, model.weights)
+        stage.finish({"training": training, "width": width, "text": settings.text.model_dump()})
+
+    with open_trainer(model, rows, stage, execution) as trainer:
+        trainer.run(f"{settings.encoder} {words} {width}", finish)

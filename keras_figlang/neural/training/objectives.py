@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target, soft_labels
-from keras_figlang.neural.encoders.bert import Tensor
+from keras_figlang.neural.models.heads import activate
+from keras_figlang.neural.specs.settings import Tensor
 
 
 class SoftTargets(NamedTuple):
@@ -19,15 +20,6 @@ class SoftTargets(NamedTuple):
     weights: Tensor
     teacher: Tensor
     has_teacher: Tensor
-
-
-def activate(target: Target, logits: Tensor) -> Tensor:
-    """Outputs [rows, outputs]: probabilities, or the score. The "None" label is left out."""
-    if isinstance(target, Score):
-        return logits * target.spread
-    if isinstance(target, Classes):
-        return tf.nn.softmax(logits)
-    return tf.nn.sigmoid(logits[:, : target.outputs])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What a neural recipe will do, and how long it will take on this machine."""
+"""What training will do, and how long it will take on this machine."""
 
 import functools
 import time
@@ -8,9 +8,13 @@ import tensorflow as tf
 from keras_figlang.data.splits import stratified_sample
 from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.devices import open_devices
-from keras_figlang.neural.specs.settings import EncoderConfig, NetworkSettings, TextSettings, View
+from keras_figlang.neural.specs.settings import (
+    EncoderConfig,
+    FineTuneSettings,
+    TextSettings,
+    View,
+)
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import PlannedStage, TrainingData
@@ -24,10 +28,11 @@ _FIXED_SECONDS = 20
 
 
 def plan_fine_tuning(
-    recipe: FineTune, network: NetworkSettings, data: TrainingData, execution: Execution
+    settings: FineTuneSettings, data: TrainingData, execution: Execution
 ) -> list[PlannedStage]:
+    network, text = settings.network, settings.text
     cache, devices = StateCache(), open_devices(execution)
-    row_tokens = _row_tokens(recipe, network, data)
+    row_tokens = _row_tokens(settings, data)
     train, validation = row_tokens * len(data.taught), row_tokens * len(data.validation)
     encoder, trunk = network.encoder, network.trunk_layers or 0
     layer_seconds = layer_operations(encoder) / _rate(execution)
@@ -38,10 +43,10 @@ def plan_fine_tuning(
         else f"{encoder.layers} layers kept, the top {network.train_layers} trained"
     )
     details = {
-        "Model": f"{recipe.arch} on {recipe.encoder}: {trained}",
-        "Text": f"context turns: {recipe.turns}; at most {recipe.max_length} tokens an input, "
-        f"{row_tokens:.0f} a row on average; cleaning: {recipe.cleaning}",
-        "Training": recipe.schedule,
+        "Model": f"{network.arch} on {settings.encoder}: {trained}",
+        "Text": f"context turns: {text.turns}; at most {text.max_length} tokens an input, "
+        f"{row_tokens:.0f} a row on average; cleaning: {settings.hyperparameters['cleaning']}",
+        "Training": settings.schedule,
         "Device": devices.description,
     }
     stages = []
@@ -50,32 +55,32 @@ def plan_fine_tuning(
         details["Cache"] = f"{gigabytes:.2f} GB of frozen states in {cache.folder}"
         rows = len(data.train) + len(data.validation)
         seconds = trunk * (train + validation) * layer_seconds
-        key = f"{recipe.encoder} {trunk} {network.views} {recipe.text}"
+        key = f"{settings.encoder} {trunk} {network.views} {text}"
         texts = frozenset((row.response, row.context) for row in (*data.train, *data.validation))
         work = f"run {trunk} frozen layers"
         stages.append(PlannedStage(work, rows, seconds, shared_key=key, shared_rows=texts))
     # A trained layer costs three passes an epoch, forward and back.
-    passes = (encoder.layers - trunk) * recipe.epochs * (3 * train + validation)
+    passes = (encoder.layers - trunk) * settings.epochs * (3 * train + validation)
     seconds = _FIXED_SECONDS + passes * layer_seconds
-    return [*stages, PlannedStage(f"fine-tune {recipe.arch}", len(data.train), seconds, details)]
+    return [*stages, PlannedStage(f"fine-tune {network.arch}", len(data.train), seconds, details)]
 
 
-def plan_masking(
-    recipe: FineTune, texts: TrainingData, key: str, execution: Execution
+def plan_adaptation(
+    settings: FineTuneSettings, texts: TrainingData, key: str, execution: Execution
 ) -> PlannedStage:
-    network = recipe.network(Pretrained(recipe.encoder).config, texts.target)
+    network = settings.network
     encoder, trained = network.encoder, network.encoder.layers - network.frozen_layers
     # The projection on to the vocabulary runs forward and back, at the masked positions only.
     projection = 4 * encoder.width * encoder.vocabulary_size * MASKED_PERCENT / 100
     operations = (encoder.layers + 2 * trained) * layer_operations(encoder) + projection
-    tokens = _row_tokens(recipe, network, texts) * len(texts.train) * recipe.epochs
+    tokens = _row_tokens(settings, texts) * len(texts.train) * settings.epochs
     seconds = _FIXED_SECONDS + tokens * operations / _rate(execution)
     return PlannedStage("adapt to the text", len(texts.train), seconds, shared_key=key)
 
 
-def _row_tokens(recipe: FineTune, network: NetworkSettings, data: TrainingData) -> float:
+def _row_tokens(settings: FineTuneSettings, data: TrainingData) -> float:
     sample = stratified_sample(data.train, _SAMPLE_ROWS, seed=0)
-    rows = _preprocessor(recipe.encoder, recipe.text, network.views).rows(sample)
+    rows = _preprocessor(settings.encoder, settings.text, settings.network.views).rows(sample)
     return sum(len(tokens.ids) for row in rows for tokens in row.values()) / len(rows)
 
 

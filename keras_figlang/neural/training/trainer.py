@@ -1,12 +1,15 @@
-"""The training loop: epochs, validation, the best weights, checkpoints and stops."""
+"""The training loop: epochs, validation, the best weights, checkpoints and stops.
+
+Keras's `fit` fails on several workers, and its `BackupAndRestore` loses the order of the rows and
+the state of dropout.
+"""
 
 import logging
 import math
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -15,15 +18,14 @@ import numpy as np
 
 from keras_figlang.data.metrics import NAMES, format_metric
 from keras_figlang.errors import TrainingError
-from keras_figlang.neural.models.weights import load_weights, save_weights
-from keras_figlang.neural.recipes.base import NeuralRecipe
 from keras_figlang.neural.runtime.devices import Devices, open_devices
+from keras_figlang.neural.specs.settings import TrainingSettings
 from keras_figlang.neural.text.batches import TokenArrays, batches_by_length
 from keras_figlang.neural.training.checkpoints import (
+    CheckpointFolder,
+    Checkpoints,
     EpochResult,
     Progress,
-    restore_checkpoint,
-    save_checkpoint,
 )
 from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.optimizer import rate_share
@@ -45,25 +47,30 @@ def open_trainer(
     stage: Stage,
     execution: Execution,
     *,
-    new_weights: Collection[str] = (),
+    head: Collection[str] = (),
     states: TokenArrays | None = None,
 ) -> Iterator["Trainer"]:
-    """`new_weights` are the paths of those that are not pretrained, which learn faster."""
-    recipe, devices = training_set.recipe, open_devices(execution)
+    """`head` has the paths of the weights whose rate `head_rate_factor` multiplies."""
+    settings, devices = training_set.settings, open_devices(execution)
     factors = [
-        recipe.head_rate_factor if weight.path in new_weights else 1.0
+        settings.head_rate_factor if weight.path in head else 1.0
         for weight in model.trainable_weights
     ]
     steps = Steps(model, training_set.loss, factors, devices, accumulate=execution.accumulate)
     pipeline = InputPipeline(
-        size=math.ceil(recipe.batch_size / steps.row_multiple) * steps.row_multiple,
+        size=math.ceil(settings.batch_size / steps.row_multiple) * steps.row_multiple,
         states=states,
-        length=recipe.max_length if devices.compiled else None,
+        length=settings.text.max_length if devices.compiled else None,
     )
-    with closing(TensorBoardWriter(stage.logs if devices.is_chief else None)) as writer:
+    # Only the chief reads or writes the run.
+    logs, checkpoints = (
+        (stage.logs, CheckpointFolder(stage.scratch, steps.state, model.trainable_weights))
+        if devices.is_chief
+        else (None, Checkpoints())
+    )
+    with closing(TensorBoardWriter(logs)) as writer:
         writer.settings(
-            recipe.model_dump(exclude_none=True)
-            | {"seed": training_set.seed, "rows": training_set.rows}
+            settings.hyperparameters | {"seed": training_set.seed, "rows": training_set.rows}
         )
         yield Trainer(
             model,
@@ -72,7 +79,7 @@ def open_trainer(
             steps,
             devices,
             writer,
-            stage.scratch,
+            checkpoints,
             execution.checkpoint_seconds,
         )
 
@@ -85,31 +92,29 @@ class Trainer:
     steps: Steps
     devices: Devices
     writer: TensorBoardWriter
-    scratch: Path
+    checkpoints: Checkpoints
     checkpoint_seconds: float
     _saved_at: float = field(default_factory=time.monotonic)
 
     @property
-    def recipe(self) -> NeuralRecipe:
-        return self.training_set.recipe
+    def settings(self) -> TrainingSettings:
+        return self.training_set.settings
 
-    def run(self, weights_digest: str) -> dict[str, Any]:
-        """Train to the last epoch. The chief ends with the best epoch's weights, and a record."""
+    def run(self, weights_digest: str, finish: Callable[[dict[str, Any]], None]) -> None:
+        """Train to the last epoch. The chief then has the best weights, and calls `finish`."""
         origin = weights_digest + self.training_set.digest()
-        self.devices.require_agreement(origin + self.recipe.model_dump_json(exclude={"encoder"}))
+        self.devices.require_agreement(origin + self.settings.common_to_workers)
         progress = self._resume(Progress(origin=origin, metric=self.training_set.metric))
         with deferred_stop() as stop:
             for epoch in range(
-                progress.step // self.training_set.steps_per_epoch, self.recipe.epochs
+                progress.step // self.training_set.steps_per_epoch, self.settings.epochs
             ):
                 self._train_epoch(epoch, progress, stop)
         if stop.is_set():
             raise KeyboardInterrupt
-        if not self.devices.is_chief:
-            return {}
-        load_weights(self._weights_path(progress.best), self.model.trainable_weights)
-        record = {"best_epoch": progress.best.epoch, "devices": self.devices.description}
-        return record | progress.model_dump(include={"metric", "history"})
+        if self.checkpoints.restore_best(progress):
+            record = {"best_epoch": progress.best.epoch, "devices": self.devices.description}
+            finish(record | progress.model_dump(include={"metric", "history"}))
 
     def validate(self) -> tuple[float, float]:
         """The loss and the metric on the validation rows."""
@@ -125,8 +130,7 @@ class Trainer:
         )
 
     def _resume(self, progress: Progress) -> Progress:
-        if self.devices.is_chief:
-            progress = restore_checkpoint(self._checkpoint_path, progress, self.steps.state)
+        progress = self.checkpoints.restore(progress)
         progress.step = self.devices.from_chief(progress.step)
         if progress.step:
             self.devices.copy_from_chief(self.steps.state)
@@ -139,7 +143,7 @@ class Trainer:
         fed = self.steps.distribute(
             self.pipeline.dataset(rows, self.training_set.labels, batches[done:])
         )
-        title = f"Epoch {epoch + 1}/{self.recipe.epochs}"
+        title = f"Epoch {epoch + 1}/{self.settings.epochs}"
         with progress_bar(title, total=len(batches), done=done, unit="step") as bar:
             for done, numbers in enumerate(batches[done:], start=done + 1):  # noqa: B020
                 stopping = self._train_step(fed, len(numbers), progress, stop)
@@ -150,14 +154,15 @@ class Trainer:
                     bar.close()
                     self._end_epoch(epoch, progress)
                 if last or stopping or time.monotonic() - self._saved_at > self.checkpoint_seconds:
-                    self._save(progress)
+                    self.checkpoints.save(progress)
+                    self._saved_at = time.monotonic()
                 if stopping:
                     raise KeyboardInterrupt
 
     def _train_step(self, fed: Iterator[Batch], rows: int, progress: Progress, stop: Event) -> bool:
         """Take one step, and say whether to stop after it."""
-        share = rate_share(progress.step, steps=self._total_steps, warmup=self.recipe.warmup)
-        rate = self.recipe.learning_rate * share
+        share = rate_share(progress.step, steps=self._total_steps, warmup=self.settings.warmup)
+        rate = self.settings.learning_rate * share
         started = time.perf_counter()
         result = self.steps.train(fed, rate=rate, step=progress.step, stop=stop.is_set())
         _require_finite(result.loss + result.gradient_norm, progress)
@@ -191,28 +196,12 @@ class Trainer:
         )
         shown = (f"{NAMES[name]} {format_metric(name, value)}" for name, value in figures.items())
         log.info("Validation: %s", ", ".join(shown))
-        if self.devices.is_chief and progress.best is result:
-            save_weights(self._weights_path(result), self.model.trainable_weights)
-
-    def _save(self, progress: Progress) -> None:
-        if self.devices.is_chief:
-            save_checkpoint(self._checkpoint_path, progress, self.steps.state)
-            # Only now is there no checkpoint that counts on an earlier best epoch.
-            for result in progress.history:
-                if result is not progress.best:
-                    self._weights_path(result).unlink(missing_ok=True)
-        self._saved_at = time.monotonic()
-
-    def _weights_path(self, result: EpochResult) -> Path:
-        return self.scratch / f"epoch-{result.epoch}.npz"
-
-    @property
-    def _checkpoint_path(self) -> Path:
-        return self.scratch / "checkpoint.npz"
+        if progress.best is result:
+            self.checkpoints.save_best(progress)
 
     @property
     def _total_steps(self) -> int:
-        return self.training_set.steps_per_epoch * self.recipe.epochs
+        return self.training_set.steps_per_epoch * self.settings.epochs
 
 
 def _require_finite(value: float, progress: Progress) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,17 +12,21 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_figlang.data.examples import Example
 from keras_figlang.data.metrics import measure
-from keras_figlang.neural.encoders.bert import Tensor
-from keras_figlang.neural.recipes.base import NeuralRecipe
+from keras_figlang.errors import InputError
+from keras_figlang.neural.models.heads import activate
+from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.specs.settings import Tensor, TrainingSettings
 from keras_figlang.neural.text.batches import shuffled_batches
 from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
-from keras_figlang.neural.training.objectives import Objective, activate
+from keras_figlang.neural.training.objectives import Objective
 from keras_figlang.runs.interfaces import TrainingData
 
 
 class TrainingSet(ABC):
-    """Rows, what is wanted of the model for them, and how it is judged."""
+    """Rows, their targets, the loss and the metric."""
 
     # Nested arrays with a leading axis of rows.
     labels: Any
@@ -31,14 +35,14 @@ class TrainingSet(ABC):
     # What the best epoch is chosen by.
     metric: str
 
-    def __init__(self, recipe: NeuralRecipe, seed: int) -> None:
-        self.recipe, self.seed = recipe, seed
+    def __init__(self, settings: TrainingSettings, seed: int) -> None:
+        self.settings, self.seed = settings, seed
 
     def epoch(self, number: int) -> tuple[list[TokenRow], list[np.ndarray]]:
         """The rows as this epoch sees them, and batches of their numbers."""
         random = np.random.default_rng([self.seed, number])
         rows = self._vary(random)
-        return rows, shuffled_batches(rows, self.recipe.batch_size, random)
+        return rows, shuffled_batches(rows, self.settings.batch_size, random)
 
     @property
     def rows(self) -> int:
@@ -46,11 +50,11 @@ class TrainingSet(ABC):
 
     @property
     def steps_per_epoch(self) -> int:
-        return math.ceil(self.rows / self.recipe.batch_size)
+        return math.ceil(self.rows / self.settings.batch_size)
 
     def texts(self) -> Iterator[Tokens]:
         """Every encoder input of the whole training, with repeats."""
-        for number in range(self.recipe.epochs):
+        for number in range(self.settings.epochs):
             for row in self.epoch(number)[0]:
                 yield from row.values()
         for row in self.validation_rows:
@@ -80,16 +84,16 @@ class LabelledRows(TrainingSet):
     """Each epoch sees some of them without their context."""
 
     def __init__(
-        self, recipe: NeuralRecipe, data: TrainingData, preprocessor: Preprocessor
+        self, settings: TrainingSettings, data: TrainingData, preprocessor: Preprocessor
     ) -> None:
-        super().__init__(recipe, data.seed)
+        super().__init__(settings, data.seed)
         self._rows = self._bare_rows = preprocessor.rows(data.taught)
-        if recipe.context_dropout:
+        if settings.context_dropout:
             self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.taught])
-        self.objective = Objective(data.target, recipe.logits(data.target))
+        self.objective = Objective(data.target, settings.outputs)
         self.metric = data.target.metric
         self.labels = self.objective.soft_targets(
-            data.taught, recipe.class_weighting, recipe.teacher_share
+            data.taught, settings.class_weighting, settings.teacher_share
         )
         self.validation_rows = preprocessor.rows(data.validation)
         self.validation_labels = self.objective.soft_targets(data.validation)
@@ -107,5 +111,54 @@ class LabelledRows(TrainingSet):
         return measure(target, self.validation_labels.gold[:, : target.outputs], decided)
 
     def _vary(self, random: np.random.Generator) -> list[TokenRow]:
-        bare = random.random(len(self._rows)) < self.recipe.context_dropout
+        bare = random.random(len(self._rows)) < self.settings.context_dropout
         return [(self._bare_rows if drop else self._rows)[n] for n, drop in enumerate(bare)]
+
+
+class MaskedRows(TrainingSet):
+    """Each epoch masks other tokens. `answers` has the true ids, and role 1 where masked."""
+
+    metric = "loss"
+
+    def __init__(
+        self,
+        settings: TrainingSettings,
+        corpus: Sequence[Example],
+        validation: Sequence[Example],
+        pretrained: Pretrained,
+        seed: int,
+    ) -> None:
+        super().__init__(settings, seed)
+        self._vocabulary = vocabulary = pretrained.vocabulary
+        mask = "[MASK]" if vocabulary.kind == "WordPiece" else "<mask>"
+        if mask not in vocabulary.tokens:
+            raise InputError(f"{pretrained.name} has no {mask} token, so it cannot be adapted.")
+        self._mask_id = vocabulary.tokens.index(mask)
+        preprocessor = Preprocessor(vocabulary, settings.text, ["conversation"])
+        self._rows = preprocessor.rows(corpus)
+        random = np.random.default_rng(seed)
+        self.validation_rows = [self._mask(row, random) for row in preprocessor.rows(validation)]
+        # The answers are among the inputs, so the labels only count the rows.
+        self.labels = np.zeros(len(corpus), np.float32)
+        self.validation_labels = np.zeros(len(validation), np.float32)
+
+    def loss(self, labels: Any, logits: Tensor) -> Tensor:
+        return logits[:, 0]
+
+    def score(self, logits: np.ndarray) -> float:
+        return float(logits.mean())
+
+    def _vary(self, random: np.random.Generator) -> list[TokenRow]:
+        return [self._mask(row, random) for row in self._rows]
+
+    def _mask(self, row: TokenRow, random: np.random.Generator) -> TokenRow:
+        """As in BERT: of the chosen tokens, 80% are masked, 10% replaced, and 10% left alone."""
+        ids, roles = row["conversation"]
+        vocabulary = self._vocabulary
+        words = np.flatnonzero((ids != vocabulary.start_id) & (ids != vocabulary.end_id))
+        chosen = random.permutation(words)[: max(1, round(len(words) * MASKED_PERCENT / 100))]
+        draws, shown, masked = random.random(len(chosen)), ids.copy(), np.zeros_like(ids)
+        others = random.integers(len(vocabulary.tokens), size=len(chosen))
+        shown[chosen] = np.select([draws < 0.8, draws < 0.9], [self._mask_id, others], ids[chosen])
+        masked[chosen] = 1
+        return {"conversation": Tokens(shown, roles), "answers": Tokens(ids, masked)}

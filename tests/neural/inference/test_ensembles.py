@@ -49,8 +49,10 @@ def served_and_predicted(run):
 
 
 def test_the_papers_mechanism_system_on_few_rows(train, tmp_path, monkeypatch):
-    adapt, adaptations = fitting._adapt, []
-    monkeypatch.setattr(fitting, "_adapt", lambda *given: adaptations.append(adapt(*given)))
+    adapt, adaptations = fitting.MaskedNetwork, []
+    monkeypatch.setattr(
+        fitting, "MaskedNetwork", lambda *a, **k: adaptations.append(a) or adapt(*a, **k)
+    )
     plan = train("haha-mechanism", "paper", "--folds", 2, "--dry-run").stdout
     assert [plan.count(work) for work in ("adapt to", "frozen layers", "fine-tune")] == [2, 1, 4]
 

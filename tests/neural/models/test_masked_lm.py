@@ -8,13 +8,14 @@ from safetensors.numpy import load_file, save_file
 
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
-from keras_figlang.neural.models.masked_lm import MaskedNetwork, MaskedRows
+from keras_figlang.neural.models.masked_lm import MaskedNetwork
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.adapt import Adapt
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.devices import Devices
 from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.steps import Steps
+from keras_figlang.neural.training.training_set import MaskedRows
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
@@ -27,7 +28,9 @@ def test_each_epoch_hides_other_words_and_never_a_separator(encoders):
     pretrained = Pretrained(str(encoders["roberta"]))
     vocabulary, training_set = (
         pretrained.vocabulary,
-        MaskedRows(FineTune(), ROWS, [], pretrained, 0),
+        MaskedRows(
+            FineTune(encoder=pretrained.name).settings(DEMO.target), ROWS, [], pretrained, 0
+        ),
     )
 
     def joined(epoch, view, part):
@@ -83,14 +86,14 @@ def test_an_encoder_without_a_mlm_head_is_refused(figlang, encoders, tmp_path):
 
 
 def test_the_step_compiles_with_xla_at_fixed_shapes(encoders):
-    recipe = FineTune(train_layers="all", max_length=24)
-    pretrained = Pretrained(str(encoders["xlm-roberta"]))
+    recipe = FineTune(encoder=str(encoders["xlm-roberta"]), train_layers="all", max_length=24)
+    pretrained = Pretrained(recipe.encoder)
     settings = recipe.network(pretrained.config.model_copy(update={"layers": 1}), DEMO.target)
     devices = Devices("as a TPU", tf.distribute.get_strategy(), "mixed_bfloat16", compiled=True)
     with devices.building():
         network = MaskedNetwork(settings, static_shapes=True)
     network.load_pretrained(pretrained)
-    training_set = MaskedRows(recipe, ROWS[:4], [], pretrained, 0)
+    training_set = MaskedRows(recipe.settings(DEMO.target), ROWS[:4], [], pretrained, 0)
     factors = [1.0] * len(network.model.trainable_weights)
     steps = Steps(network.model, training_set.loss, factors, devices)
     rows, batches = training_set.epoch(0)

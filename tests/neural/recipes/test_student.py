@@ -7,7 +7,7 @@ import pytest
 from keras_figlang.cli.main import main
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.neural.models.word_network import build
+from keras_figlang.neural.models.word_network import build_convolution
 from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.convolution import Convolution
@@ -56,7 +56,10 @@ def test_its_export_is_calibrated_and_takes_a_prevalence(figlang, student, tmp_p
 
 
 def test_packing_rows_together_changes_no_logit():
-    packed, padded = (build(Convolution(), 9, 4, 2, static_shapes=each) for each in (False, True))
+    settings = Convolution().settings(TASKS["demo"].target)
+    packed, padded = (
+        build_convolution(settings, 9, 4, static_shapes=each) for each in (False, True)
+    )
     random = np.random.default_rng(0)
     for model in (packed, padded):
         model.set_weights([np.random.default_rng(1).normal(size=w.shape) for w in model.weights])

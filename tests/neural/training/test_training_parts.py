@@ -32,13 +32,15 @@ def test_the_rate_rises_then_falls_and_is_never_zero():
 
 
 def test_each_epoch_hides_the_context_of_other_rows(encoders):
-    recipe = FineTune(context_dropout=0.25)
+    recipe = FineTune(encoder=str(encoders["bert"]), context_dropout=0.25)
     examples = [example for example in DEMO.read("train") if example.context]
     preprocessor = Preprocessor(
         Pretrained(str(encoders["bert"])).vocabulary, recipe.text, ["conversation"]
     )
     training_set = LabelledRows(
-        recipe, TrainingData(DEMO.target, examples, examples[:9], 0), preprocessor
+        recipe.settings(DEMO.target),
+        TrainingData(DEMO.target, examples, examples[:9], 0),
+        preprocessor,
     )
 
     def bare(rows):

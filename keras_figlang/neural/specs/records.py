@@ -1,0 +1,36 @@
+"""A trained network as its run describes it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
+from keras_figlang.runs.stage import Stage, damaged
+
+BASE_PREFIX = "base-"
+
+
+@dataclass(frozen=True)
+class NetworkRecord:
+    folder: Path
+    # Holds the vocabulary and the trunk. Members of an ensemble that have the same ones share it.
+    base: Path
+    settings: NetworkSettings
+    text: TextSettings
+
+    @classmethod
+    def open(cls, stage: Stage) -> Self:
+        manifest = stage.manifest()
+        try:
+            return cls(
+                stage.folder,
+                stage.root.folder / Path(manifest["base"]).name
+                if "base" in manifest
+                else stage.folder,
+                NetworkSettings.model_validate(manifest["network"]),
+                TextSettings.model_validate(manifest["text"]),
+            )
+        except (LookupError, TypeError, ValidationError) as error:
+            raise damaged(stage.folder) from error
