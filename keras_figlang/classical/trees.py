@@ -15,7 +15,7 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, Target
 from keras_figlang.data.terms import BLOCKS, Terms
 from keras_figlang.runs.arrays import open_arrays, write_arrays
-from keras_figlang.runs.forks import forked_from
+from keras_figlang.runs.forks import keep_openmp_from_hanging
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.predictor import Predictor, SeparateMember
 from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
@@ -41,6 +41,7 @@ class Trees(TermRecipe, frozen=True):
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         stage.manifest()
+        keep_openmp_from_hanging()
         with open_arrays(stage.folder / WEIGHTS_FILE) as arrays:
             boosters = [self._parse(arrays[name].tobytes()) for name in arrays]
         return Predictor.of(
@@ -61,6 +62,7 @@ class Trees(TermRecipe, frozen=True):
         return [name for name, block in BLOCKS.items() if block.unit == "word"]
 
     def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
+        keep_openmp_from_hanging()
         problems = (self._problems(terms, rows, data) for rows in (data.train, data.validation))
         stored = [
             self._boost(fitted, watched, data) for fitted, watched in zip(*problems, strict=True)
@@ -88,7 +90,6 @@ class XGBoost(Trees, frozen=True):
     features: Features = "counts"
 
     def run(self, booster: Any, matrix: Any) -> np.ndarray:
-        booster.set_param("nthread", _threads())
         return booster.inplace_predict(matrix)
 
     @property
@@ -105,11 +106,11 @@ class XGBoost(Trees, frozen=True):
         }
         settings = {"max_depth": self.depth, "eta": self.shrinkage, "colsample_bytree": 0.5}
         fitted, watched = (
-            xgboost.DMatrix(rows.matrix, rows.labels, weight=rows.weights, nthread=_threads())
+            xgboost.DMatrix(rows.matrix, rows.labels, weight=rows.weights)
             for rows in (train, validation)
         )
         booster = xgboost.train(
-            objectives[data.target.kind] | settings | {"seed": data.seed, "nthread": _threads()},
+            objectives[data.target.kind] | settings | {"seed": data.seed},
             fitted,
             self.rounds,
             evals=[(watched, "validation")],
@@ -121,8 +122,7 @@ class XGBoost(Trees, frozen=True):
     def _parse(self, stored: bytes) -> Any:
         import xgboost  # Slow to import.
 
-        with xgboost.config_context(nthread=_threads()):
-            return xgboost.Booster(model_file=bytearray(stored))
+        return xgboost.Booster(model_file=bytearray(stored))
 
 
 class LightGBM(Trees, frozen=True):
@@ -130,7 +130,7 @@ class LightGBM(Trees, frozen=True):
     features: Features = "tf-idf"
 
     def run(self, booster: Any, matrix: Any) -> np.ndarray:
-        return booster.predict(matrix, num_threads=_threads())
+        return booster.predict(matrix)
 
     @property
     def _description(self) -> str:
@@ -145,7 +145,6 @@ class LightGBM(Trees, frozen=True):
             "score": {"objective": "regression"},
         }
         settings = {"max_depth": self.depth, "eta": self.shrinkage, "feature_fraction": 0.5}
-        settings["num_threads"] = _threads()
         repeatable = {"seed": data.seed % 2**31, "deterministic": True, "force_col_wise": True}
         fitted, watched = (
             lightgbm.Dataset(rows.matrix, rows.labels.copy(), weight=rows.weights.copy())
@@ -166,11 +165,6 @@ class LightGBM(Trees, frozen=True):
         return lightgbm.Booster(model_str=stored.decode())
 
 
-def _threads() -> int:
-    """0 is all cores. OpenMP's threads do not survive a fork, and it would wait for them."""
-    return int(forked_from("xgboost", "lightgbm", "sklearn"))
-
-
 @dataclass(frozen=True, eq=False)
 class TreeModel(SeparateMember):
     recipe: Trees
@@ -182,5 +176,6 @@ class TreeModel(SeparateMember):
         return self.counter.terms.rules
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
+        keep_openmp_from_hanging()
         matrix = self.recipe.matrix(self.counter, examples)
         return np.column_stack([self.recipe.run(booster, matrix) for booster in self.boosters])

@@ -3,12 +3,20 @@
 import os
 import sys
 
+import threadpoolctl
+
 _running_at_fork: set[str] = set()
 
 
 def forked_from(*libraries: str) -> bool:
     """Whether this process was forked from one that had started any of the libraries."""
     return not _running_at_fork.isdisjoint(libraries)
+
+
+def keep_openmp_from_hanging() -> None:
+    """After a fork it would wait for ever for its threads, unless it is to use none."""
+    if forked_from("xgboost", "lightgbm", "sklearn"):
+        threadpoolctl.threadpool_limits(1, "openmp")
 
 
 def _note_libraries() -> None:
