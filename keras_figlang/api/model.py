@@ -19,14 +19,15 @@ from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.explanation import Explanation, explain
-from keras_figlang.reports.html_report import html_report
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
-from keras_figlang.workflows.evaluation import gold_rows
+from keras_figlang.workflows.evaluation import EvaluationRequest, evaluate
 from keras_figlang.workflows.exporting import export
-from keras_figlang.workflows.outputs import check_output_file, write_output
 from keras_figlang.workflows.run_data import column_choice
+
+_OTHER_FORMATS = {".keras", ".h5", ".hdf5", ".onnx", ".tflite", ".pb", ".pt", ".pth", ".bin"}
+_OTHER_FORMATS |= {".safetensors", ".gguf", ".pkl", ".joblib", ".json", ".zip", ".tar", ".gz"}
 
 
 def load(run: StrPath, *, prevalence: Prevalence | None = None) -> "Model":
@@ -97,21 +98,29 @@ class Model:
         data: Data | None = None,
         *,
         split: str | None = None,
+        task: str | None = None,
+        data_dir: StrPath | None = None,
+        prevalence: Prevalence | None = None,
+        include_trained: bool = False,
+        answer: StrPath | None = None,
         report: StrPath | None = None,
         **reading: Any,
     ) -> dict[str, Any]:
         """The scores, as `figlang evaluate --json` prints them. `report` names an HTML file."""
         how = Reading.of(reading)
-        source = None if data is None else how.source(data)
-        page = None if report is None else Path(report).expanduser()
-        check_output_file(page, inputs=[source, self._run.record.data_file], run=self._run)
-        rows = gold_rows(self._run, split=split, data=source, columns=how.columns)
-        rows = rows.at_prevalence(self._prevalence)
-        outputs = self._predictor.predict(rows.scored)
-        evaluation = rows.evaluation(self._predictor.decide(outputs), self._run)
-        if page:
-            write_output(page, html_report(self._run, evaluation, outputs))
-        return evaluation.as_dict()
+        model = self if prevalence is None else Model(self._run, prevalence)
+        request = EvaluationRequest(
+            task=task,
+            split=split and split.casefold(),
+            data=None if data is None else how.source(data),
+            columns=how.columns,
+            data_dir=optional_path(data_dir),
+            prevalence=model._prevalence,
+            include_trained=include_trained,
+            answer=optional_path(answer),
+            report=optional_path(report),
+        )
+        return evaluate(self._run, model._predictor, request).as_dict()
 
     def explain(self, text: str, context: Sequence[str] = (), *, label: Any = None) -> Explanation:
         """What each word and each turn adds to the probability of `label`, or to the score."""
@@ -121,6 +130,15 @@ class Model:
     def export(self, folder: StrPath) -> None:
         """Write the SavedModel, with any prevalence, to a new or empty folder."""
         place = Path(folder).expanduser().resolve()
+        if place.suffix.casefold() in _OTHER_FORMATS:
+            raise InputError(
+                f"{folder} is named as a {place.suffix} file, and the export is a SavedModel, "
+                "which is a folder. Give a name without that suffix."
+            )
         if place.exists() and (not place.is_dir() or any(place.iterdir())):
             raise InputError(f"{folder} is in use. Give a new or empty folder.")
         export(self._predictor, place)
+
+
+def optional_path(typed: StrPath | None) -> Path | None:
+    return None if typed is None else Path(typed).expanduser()

@@ -1,10 +1,9 @@
 """Training from a program."""
 
-from pathlib import Path
 from typing import Any
 
 from keras_figlang.api.inputs import Data, Reading, StrPath
-from keras_figlang.api.model import Model
+from keras_figlang.api.model import Model, optional_path
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 from keras_figlang.workflows.training import Request, Training
@@ -13,6 +12,7 @@ from keras_figlang.workflows.training import Request, Training
 def train(
     data: Data | None = None,
     *,
+    dev: Data | None = None,
     task: str | None = None,
     recipe: StrPath | dict[str, Any] | None = None,
     out: StrPath | None = None,
@@ -43,20 +43,20 @@ def train(
     execution = Execution(strategy, accumulate, precision=precision)
     if execution.multi_worker:
         raise InputError("On a cluster, train with the figlang command.")
-    recipe = ("fast" if teacher else "default") if recipe is None else recipe
     request = Request(
         task=task,
         data=None if data is None else reading.source(data),
+        dev=None if dev is None else reading.source(dev),
         columns=reading.columns,
         labels=reading.labels,
         unlabelled=None if unlabelled is None else reading.source(unlabelled),
-        recipe=recipe if isinstance(recipe, dict) else str(recipe),
+        recipe=recipe if isinstance(recipe, dict | None) else str(recipe),
         overrides=settings,
-        teacher=teacher.folder if isinstance(teacher, Model) else _path(teacher),
-        out=_path(out),
+        teacher=teacher.folder if isinstance(teacher, Model) else optional_path(teacher),
+        out=optional_path(out),
         limit=limit,
         seed=seed,
-        data_dir=_path(data_dir),
+        data_dir=optional_path(data_dir),
         calibrate=calibrate,
         execution=execution,
     )
@@ -69,7 +69,3 @@ def _require_one_of(**arguments: tuple[Any, tuple[Any, ...]]) -> None:
     for name, (value, choices) in arguments.items():
         if value not in choices:
             raise InputError(f"{name} cannot be {value!r}. Choose from {choices}.")
-
-
-def _path(typed: StrPath | None) -> Path | None:
-    return None if typed is None else Path(typed).expanduser()

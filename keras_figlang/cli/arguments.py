@@ -8,11 +8,26 @@ from typing import Any, NoReturn
 from keras_figlang.errors import InputError
 
 
+class _StoreOnce(argparse.Action):
+    """argparse would let a flag's second value replace its first."""
+
+    _given = False
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, options: Any, value: Any, flag: str | None = None
+    ) -> None:
+        if flag and self._given:
+            parser.error(f"{flag} is given twice")
+        self._given = True
+        setattr(options, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     """Reports a mistake in one line, and takes no abbreviation that a later flag could break."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
+        self.register("action", None, _StoreOnce)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")

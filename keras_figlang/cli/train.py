@@ -20,10 +20,11 @@ def run(options: argparse.Namespace) -> None:
     request = Request(
         task=options.task,
         data=data_flags.data_file(options.data, options),
+        dev=data_flags.data_file(options.dev, options),
         columns=data_flags.columns(options),
         labels=data_flags.label_options(options),
         unlabelled=data_flags.data_file(options.unlabelled, options),
-        recipe=options.recipe or ("fast" if options.teacher else "default"),
+        recipe=options.recipe,
         overrides=train_flags.recipe_overrides(options),
         teacher=options.teacher,
         out=options.out,

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data", metavar="FILE", help="your posts: CSV, TSV, JSON Lines, JSON, Parquet or xlsx"
     )
+    parser.add_argument("--dev", metavar="FILE", help="your validation rows (default: a tenth)")
     parser.add_argument("--task", help=f"in place of --data: {', '.join(TASKS)}")
     parser.add_argument("--recipe", help=f"{', '.join(NAMES)}, or a JSON file")
     parser.add_argument(

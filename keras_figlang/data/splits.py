@@ -1,12 +1,12 @@
 """Seeded samples, and held-out rows that share no thread with the training rows."""
 
 import logging
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from keras_figlang.data.copies import CopyKeys, copy_keys
 from keras_figlang.data.examples import Example
 from keras_figlang.errors import InputError
 
@@ -31,16 +31,17 @@ def stratified_rows(examples: Sequence[Example], size: int, *, seed: int) -> lis
     return sorted(np.argsort(turn, kind="stable")[:size].tolist())
 
 
-def threads(examples: Sequence[Example]) -> list[list[int]]:
+def threads(examples: Sequence[Example], keys_of: CopyKeys = copy_keys) -> list[list[int]]:
     """Row numbers, grouped so that rows with any text in common are together.
 
     That joins duplicates, replies to one post, and a reply with the rows that quote it as context.
     """
     from scipy.sparse import coo_array, csgraph  # Slow to import, and only training needs it.
 
+    keys = keys_of(_texts(examples))
     nodes: dict[str, int] = {}
     links = [
-        (row, nodes.setdefault(_wording(text), len(examples) + len(nodes)))
+        (row, nodes.setdefault(keys[text], len(examples) + len(nodes)) if text in keys else row)
         for row, example in enumerate(examples)
         for text in (example.response, *example.context)
     ]
@@ -53,12 +54,17 @@ def threads(examples: Sequence[Example]) -> list[list[int]]:
     return list(groups.values())
 
 
-def validation_rows(examples: Sequence[Example], *, seed: int) -> set[int]:
-    """The numbers of the rows to hold out: whole threads, up to a tenth of each label."""
-    held_out = _whole_groups(examples, threads(examples), seed)
+def validation_rows(
+    examples: Sequence[Example], *, seed: int, barred: Collection[int] = frozenset()
+) -> set[int]:
+    """The numbers of the rows to hold out: whole threads, up to a tenth of each label.
+
+    A thread that has any of the `barred` rows is never held out.
+    """
+    held_out = _whole_groups(examples, threads(examples), seed, barred)
     if len(held_out) < len(examples) * VALIDATION_SHARE / 3:
         replies = threads([Example(row.id, row.response) for row in examples])
-        if len(apart := _whole_groups(examples, replies, seed)) > len(held_out):
+        if len(apart := _whole_groups(examples, replies, seed, barred)) > len(held_out):
             log.warning(
                 "Most rows are in a few threads, so the validation rows share threads with the "
                 "training rows, and their score may flatter."
@@ -66,13 +72,18 @@ def validation_rows(examples: Sequence[Example], *, seed: int) -> set[int]:
             held_out = apart
     if not held_out:
         raise InputError(
-            f"{len(examples)} rows are too few, or too alike, to hold some out for validation. "
-            "Train on more rows."
+            "The teacher was trained on nearly all of these rows, so none can be held out for "
+            "validation. Add new rows, or give some with --dev."
+            if barred
+            else f"{len(examples)} rows are too few, or too alike, to hold some out for "
+            "validation. Train on more rows."
         )
     return held_out
 
 
-def _whole_groups(examples: Sequence[Example], groups: list[list[int]], seed: int) -> set[int]:
+def _whole_groups(
+    examples: Sequence[Example], groups: list[list[int]], seed: int, barred: Collection[int]
+) -> set[int]:
     strata = _strata(examples)
     totals = Counter(strata)
     room = Counter(
@@ -81,15 +92,17 @@ def _whole_groups(examples: Sequence[Example], groups: list[list[int]], seed: in
     held_out: set[int] = set()
     for index in np.random.default_rng(seed).permutation(len(groups)):
         labels = Counter(strata[row] for row in groups[index])
-        if labels <= room:
+        if labels <= room and not any(row in barred for row in groups[index]):
             room -= labels
             held_out.update(groups[index])
     return held_out
 
 
-def folds(examples: Sequence[Example], count: int, *, seed: int) -> np.ndarray:
+def folds(
+    examples: Sequence[Example], count: int, *, seed: int, keys_of: CopyKeys = copy_keys
+) -> np.ndarray:
     """Each row's fold: whole threads, dealt so that the folds have like sizes and labels."""
-    groups, strata = threads(examples), _strata(examples)
+    groups, strata = threads(examples, keys_of), _strata(examples)
     if len(groups) < count:
         raise InputError(
             f"{len(examples)} rows in {len(groups)} threads are too few for {count} folds. "
@@ -103,12 +116,19 @@ def folds(examples: Sequence[Example], count: int, *, seed: int) -> np.ndarray:
     return fold_of
 
 
-def apart_from(held_out: Sequence[Example], examples: Sequence[Example]) -> list[Example]:
+def apart_from(
+    held_out: Sequence[Example], examples: Sequence[Example], keys_of: CopyKeys = copy_keys
+) -> list[Example]:
     """The examples that have no text in common with any held-out row."""
-    taken = {_wording(text) for row in held_out for text in (row.response, *row.context)}
-    return [
-        row for row in examples if taken.isdisjoint(map(_wording, (row.response, *row.context)))
-    ]
+    if not examples:
+        return []
+    keys = keys_of(_texts([*held_out, *examples]))
+    taken = set(map(keys.get, _texts(held_out))) - {None}
+    return [row for row in examples if taken.isdisjoint(map(keys.get, _texts([row])))]
+
+
+def _texts(examples: Sequence[Example]) -> Iterator[str]:
+    return (text for row in examples for text in (row.response, *row.context))
 
 
 def _strata(examples: Sequence[Example]) -> list[str]:
@@ -121,12 +141,6 @@ def _strata(examples: Sequence[Example]) -> list[str]:
 
     totals = Counter(name for row in examples for name in names(row.label))
     return [min(names(row.label), key=totals.__getitem__, default="") for row in examples]
-
-
-def _wording(text: str) -> str:
-    """The text without what differs between copies: mentions, links, case and punctuation."""
-    folded = text.casefold()
-    return re.sub(r"@\w+|<url>|https?://\S+|\W", "", folded) or folded
 
 
 def earlier_turns(examples: Sequence[Example]) -> list[Example]:

@@ -1,6 +1,7 @@
 """From a name, a file or a run's record to a checked recipe."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,7 @@ def recipe_of(run: Run) -> Recipe:
 
 def load_predictor(run: Run) -> Predictor:
     predictor = recipe_of(run).load(run.settings.target, run.model).calibrated(run.calibration())
+    predictor = replace(predictor, held_out=run.held_out)
     # Beside a quick network, scikit-learn's counting of terms would take most of the time.
     return (
         with_linear_in_graph(predictor) if GraphMember in predictor.members_by_class else predictor
@@ -84,8 +86,14 @@ def with_linear_in_graph(predictor: Predictor) -> Predictor:
 
 
 def _read_file(path: Path) -> Fields:
+    def each_once(pairs: list[tuple[str, Any]]) -> Fields:
+        for name, count in Counter(name for name, _ in pairs).items():
+            if count > 1:
+                raise InputError(f"{path}: {name!r} is given twice.")
+        return dict(pairs)
+
     try:
-        settings = json.loads(read_text(path))
+        settings = json.loads(read_text(path), object_pairs_hook=each_once)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except (RecursionError, ValueError) as error:

@@ -63,18 +63,17 @@ def learning_curves(run: Run) -> list[Chart]:
 
 
 def precision_recall(target: Classes | LabelSet, gold: np.ndarray, outputs: np.ndarray) -> Chart:
+    from sklearn.metrics import average_precision_score, precision_recall_curve  # Slow to import.
+
     commonest = np.argsort(-gold.sum(axis=0), kind="stable")[:_MOST_LINES].tolist()
     lines = []
     for index in [1] if has_two_classes(target) else commonest:
-        order = np.argsort(-outputs[:, index], kind="stable")
-        right = np.cumsum(gold[order, index], dtype=np.float64)
-        if not right[-1]:
+        column = gold[:, index], outputs[:, index]
+        if not column[0].any():
             continue
-        # Rows with one probability are given or refused together.
-        ends = np.flatnonzero(np.diff(outputs[order, index], append=-1))
-        recall, precision = right[ends] / right[-1], right[ends] / (ends + 1)
-        average = np.diff(recall, prepend=0) @ precision
-        kept = np.unique(np.linspace(0, len(ends) - 1, _MOST_POINTS).round().astype(int))
+        precision, recall, levels = precision_recall_curve(*column)
+        average = average_precision_score(*column)
+        kept = np.unique(np.linspace(0, len(levels) - 1, _MOST_POINTS).round().astype(int))
         name = f"{target.names[index]} (average precision {average:.2f})"
         lines.append(Line(name, recall[kept].tolist(), precision[kept].tolist(), dots=False))
     remark = f"The {_MOST_LINES} commonest labels." * (target.outputs > _MOST_LINES)

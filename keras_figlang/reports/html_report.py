@@ -22,7 +22,7 @@ def html_report(run: Run, evaluation: Evaluation, outputs: np.ndarray) -> str:
     import jinja2  # Slow to import.
 
     target, decided = evaluation.task.target, evaluation.decided
-    gold = target.encode(evaluation.rows)
+    gold = evaluation.gold
     if isinstance(target, Score):
         plots = [charts.score_calibration(gold, decided)]
     else:
@@ -43,7 +43,7 @@ def html_report(run: Run, evaluation: Evaluation, outputs: np.ndarray) -> str:
         names=NAMES,
         shown=format_metric,
         headline=headline_metrics(target, evaluation.scores),
-        baselines=_baselines(evaluation, gold),
+        baselines=_baselines(evaluation),
         plots=plots,
         curves=charts.learning_curves(run),
         threads=_by_thread_length(evaluation, gold),
@@ -52,7 +52,7 @@ def html_report(run: Run, evaluation: Evaluation, outputs: np.ndarray) -> str:
     return page.encode(errors="replace").decode()
 
 
-def _baselines(evaluation: Evaluation, gold: np.ndarray) -> list[tuple[str, str, float]]:
+def _baselines(evaluation: Evaluation) -> list[tuple[str, str, float]]:
     """Each one's name, metric and score."""
     target, scores = evaluation.task.target, evaluation.scores
     metric = target.metric
@@ -61,8 +61,7 @@ def _baselines(evaluation: Evaluation, gold: np.ndarray) -> list[tuple[str, str,
         ("A constant answer", metric, scores.constant_baseline[metric]),
     ]
     if not isinstance(target, Score):
-        guesses = np.tile(gold.mean(axis=0), (len(gold), 1))
-        rows.append(("Guessing at the labels' shares", metric, measure(target, gold, guesses)))
+        rows.append(("Chance: guessing at the labels' shares", metric, evaluation.chance))
     if paper := evaluation.paper:
         (name,) = NAMES.keys() & paper
         rows.append((f"The paper on test: {paper['model']}", name, paper[name]))

@@ -7,6 +7,7 @@ from keras_figlang.data.metrics import NAMES, Scores, format_metric, headline_me
 from keras_figlang.data.targets import Score
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
+from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.wording import describe_columns, describe_labels, printable
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.run import Run
@@ -15,16 +16,16 @@ from keras_figlang.runs.run import Run
 _FEW_ROWS = 20
 
 
-def model_card(run: Run, task: Task, data: TrainingData, scores: Scores) -> str:
+def model_card(run: Run, data: TrainingData, validation: Evaluation) -> str:
     """It quotes no row of the data."""
-    settings = run.settings
+    settings, task, scores = run.settings, validation.task, validation.scores
     recipe = json.dumps(settings.recipe, indent=2).splitlines()
     sections = [
         [f"# Model card: {_text(task.name)}"],
         ["## Data", "", *(f"- {line}" for line in _data(run, task, data))],
         ["## Settings", "", *(f"- {line}" for line in _settings(run))],
         ["The recipe, which is also a valid recipe file:", "", *(f"    {line}" for line in recipe)],
-        ["## Scores", "", *_scores(data, scores)],
+        ["## Scores", "", *_scores(data, validation)],
         ["## Limits", "", *(f"- {line}" for line in _limits(task, data, scores))],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
@@ -56,10 +57,12 @@ def _settings(run: Run) -> list[str]:
     return lines
 
 
-def _scores(data: TrainingData, scores: Scores) -> list[str]:
+def _scores(data: TrainingData, validation: Evaluation) -> list[str]:
+    scores, metric = validation.scores, data.target.metric
     lines = [
-        "On the validation rows. Epochs, weights and thresholds were chosen on them, so new rows "
-        "will score a little worse: `figlang evaluate` measures that.",
+        "On the validation rows, with any thresholds and fusion weights cross-fitted. Epochs were "
+        "chosen on those rows, so new ones may score a little worse. By chance, the "
+        f"{NAMES[metric]} is {format_metric(metric, validation.chance)}.",
         "",
         "| Metric | Score | 95% interval | A constant answer |",
         "|---|---|---|---|",
@@ -77,7 +80,8 @@ def _limits(task: Task, data: TrainingData, scores: Scores) -> list[str]:
         "it may be no better than chance.",
         "It repeats its labellers' judgements and biases. Do not let it decide anything about a "
         "person unreviewed.",
-        "Its vocabulary may hold words from the training rows, so share it as you would them.",
+        "A linear, tree or convolution member holds a vocabulary of words from the training rows, "
+        "so share it as you would them.",
     ]
     if not isinstance(data.target, Score):
         lines.append(

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
-from keras_figlang.data.metrics import NAMES, Scores, format_metric, headline_metrics
-from keras_figlang.data.targets import Target
+from keras_figlang.data.metrics import NAMES, format_metric, headline_metrics
+from keras_figlang.data.targets import Score
+from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.wording import printable
 
 
-def format_scores(scores: Scores, target: Target, paper: dict[str, Any] | None) -> str:
+def format_scores(evaluation: Evaluation) -> str:
+    scores, target, paper = evaluation.scores, evaluation.task.target, evaluation.paper
     lines = [""]
     for name in headline_metrics(target, scores):
         low, high = (format_metric(name, end) for end in scores.intervals[name])
         heading = NAMES[name][0].upper() + NAMES[name][1:]
         lines.append(_line(heading, name, scores.metrics[name], f"95% interval {low} to {high}"))
+    if not isinstance(target, Score):
+        remark = f"{NAMES[target.metric]}, guessing at the labels' shares"
+        lines.append(_line("Chance", target.metric, evaluation.chance, remark))
     baseline = scores.constant_baseline[target.metric]
     lines.append(_line("Constant baseline", target.metric, baseline, NAMES[target.metric]))
     if paper:

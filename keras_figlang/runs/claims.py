@@ -1,6 +1,7 @@
 """Choosing the folder that a run writes, and keeping other writers out of it."""
 
 import itertools
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -51,13 +52,16 @@ class Claim:
                 # Again, since another run may have come and gone before the lock was ours.
                 self._require_available(folder)
                 remove_partial_writes(folder)
-                if not (folder / RECORD_FILE).exists():
+                if is_new := not (folder / RECORD_FILE).exists():
                     write_text(folder / RECORD_FILE, self.record.model_dump_json(indent=2) + "\n")
+            run = Run.open(folder)
             try:
-                yield Run.open(folder)
+                yield run
             except InputError:
-                # A run that was refused before it made anything does not keep the name.
-                if {path.name for path in folder.iterdir()} <= {RECORD_FILE, _LOCK_FILE}:
+                # A run that was refused before it trained anything does not keep the name.
+                if is_new and not (run.model.has_progress or run.model.logs.exists()):
+                    shutil.rmtree(run.model.folder, ignore_errors=True)
+                    run.row_hashes.unlink(missing_ok=True)
                     (folder / RECORD_FILE).unlink()
                 raise
 
@@ -95,8 +99,12 @@ class Claim:
 def _settings(there: RunSettings, here: RunSettings, recipe: Recipe) -> Iterator[Comparison]:
     # Format 1 has no digest of its encoder, and a finished run outlives the encoder's folder.
     unknown = [] if there.encoder_weights and here.encoder_weights else ["encoder_weights"]
-    for name, ours in here.model_dump(mode="json", exclude={"recipe", *unknown}).items():
-        yield name, there.model_dump(mode="json")[name], ours
+    both = [each.model_dump(mode="json", exclude={"recipe", *unknown}) for each in (there, here)]
+    # The rows' digests show whether a split column was used, and earlier formats had none.
+    for columns in filter(None, (each["columns"] for each in both)):
+        columns.pop("split", None)
+    for name in both[0] | both[1]:
+        yield name, both[0].get(name), both[1].get(name)
     yield from _recipe_settings(there.recipe, recipe)
 
 

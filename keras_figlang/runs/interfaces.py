@@ -3,13 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, SerializeAsAny
 
+from keras_figlang.data.copies import CopyKeys, copy_keys
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Target
+from keras_figlang.data.splits import apart_from
+from keras_figlang.data.targets import DEFAULT_THRESHOLD, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.runs.arrays import remembered
 from keras_figlang.runs.execution import Execution
@@ -33,11 +35,39 @@ class TrainingData:
     validation: Sequence[Example]
     seed: int
     unlabelled: Sequence[Example] = ()
+    # The user's test rows, without labels. They are here only to be kept out of pools.
+    reserved: Sequence[Example] = ()
+    copy_keys: CopyKeys = copy_keys
+
+    def poolable(self, rows: Sequence[Example]) -> list[Example]:
+        """Those that may serve as unlabelled text: no validation or test post is among them."""
+        return apart_from([*self.validation, *self.reserved], rows, self.copy_keys)
 
     @property
     def taught(self) -> list[Example]:
         """The training rows, and the unlabelled ones for which a teacher has given outputs."""
         return [*self.train, *(row for row in self.unlabelled if row.teacher is not None)]
+
+
+class HeldOut(NamedTuple):
+    """Outputs for rows that no model was fitted on, and the thresholds that go with them.
+
+    The rows are the last of `[*data.train, *data.validation]`: the validation rows at least.
+    """
+
+    outputs: np.ndarray
+    thresholds: np.ndarray
+
+    def gold(self, data: TrainingData) -> np.ndarray:
+        return data.target.encode([*data.train, *data.validation][-len(self.outputs) :])
+
+    def last(self, rows: int) -> "HeldOut":
+        return self._replace(outputs=self.outputs[-rows:])
+
+    def visible(self, hidden: np.ndarray | None) -> np.ndarray:
+        """A mask of the rows, without the validation rows that `hidden` marks."""
+        marks = np.zeros(0, bool) if hidden is None else hidden
+        return ~np.pad(marks, (len(self.outputs) - len(marks), 0))
 
 
 @dataclass(frozen=True)
@@ -91,6 +121,15 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return any(part.learns_from_teacher for part in self.parts)
 
     @property
+    def reads_unlabelled(self) -> bool:
+        return any(part.reads_unlabelled for part in self.parts)
+
+    @property
+    def chooses_on_validation(self) -> bool:
+        """Whether it has thresholds or fusion weights, which `held_out` can choose again."""
+        return any(part.chooses_on_validation for part in self.parts)
+
+    @property
     def has_seen_the_rows(self) -> bool:
         """Whether it was trained elsewhere, so that no row can be held out from it."""
         return False
@@ -118,21 +157,24 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """A finished stage's outputs for rows that a later stage of the same run needs."""
         return replace(self.load(target, stage), training=execution).predict(rows)
 
-    def held_out(self, data: TrainingData, stage: Stage, execution: Execution) -> np.ndarray:
-        """Outputs for rows that no model was fitted on.
+    def held_out(
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> HeldOut:
+        """Of a finished stage.
 
-        They are the last rows of `[*data.train, *data.validation]`: the validation rows at least.
+        With `hidden`, a mask of the validation rows, every threshold and fusion weight is chosen
+        again without those rows, so that their score is fair.
         """
-        return remembered(
+        outputs = remembered(
             stage.folder / "validation.npz",
             lambda: self.outputs(data.validation, data.target, stage, execution),
         )
+        return HeldOut(outputs, np.full(data.target.outputs, DEFAULT_THRESHOLD))
 
 
 # A field that holds a recipe of any kind.
 Part = SerializeAsAny[Recipe]
-
-
-def held_out_gold(data: TrainingData, outputs: np.ndarray) -> np.ndarray:
-    """The labels that go with the result of `Recipe.held_out`."""
-    return data.target.encode([*data.train, *data.validation][-len(outputs) :])

@@ -1,10 +1,12 @@
 """A trained recipe: a weighted sum of models, and the thresholds that turn it into decisions."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +15,13 @@ from keras_figlang.data.cleaning import EMPTY, NOTHING_LEFT, Rule, cleaner
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
 from keras_figlang.errors import InputError
+from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.calibration import Calibration
 from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.operating_point import Traffic
 from keras_figlang.runs.prevalence import Prevalence, shares_by_output
+
+log = logging.getLogger(__name__)
 
 # Raw conversations to outputs [rows, outputs]: probabilities, or a score.
 Outputs = Callable[[Sequence[Example]], np.ndarray]
@@ -71,6 +77,8 @@ class Predictor:
     training: Execution | None = None
     # Applied to the members' sum. The thresholds are then in its terms.
     calibration: Calibration | None = None
+    # A finished run's file of held-out outputs and labels.
+    held_out: Path | None = None
 
     @classmethod
     def of(cls, target: Target, member: Member) -> Self:
@@ -125,7 +133,7 @@ class Predictor:
         return replace(self, calibration=calibration, thresholds=thresholds)
 
     def at_prevalence(self, prevalence: Prevalence | None) -> Self:
-        """For traffic with other shares. The thresholds stay, so the labels change too."""
+        """For traffic with other shares: the probabilities move, and the thresholds are new."""
         if prevalence is None:
             return self
         shares = shares_by_output(prevalence, self.target)
@@ -134,7 +142,26 @@ class Predictor:
                 "This run is from an earlier release, and does not record how common its labels "
                 "were. Train it again, into a new folder, to use --prevalence."
             )
-        return replace(self, calibration=self.calibration.at_shares(self.target, shares))
+        moved = replace(self, calibration=self.calibration.at_shares(self.target, shares))
+        if self.held_out is None or not self.held_out.exists():
+            log.warning(
+                "This run has no held-out outputs to choose a threshold on, so it may flag too "
+                "few posts. Run its train command again, which adds them and trains nothing."
+            )
+            return moved
+        with open_arrays(self.held_out) as arrays:
+            traffic = Traffic.of(self.target, arrays, self.calibration, shares)
+        thresholds = traffic.best_thresholds(self.thresholds, shares)
+        for number, (name, expected) in enumerate(traffic.by_label(thresholds).items()):
+            if number in shares:
+                log.info(
+                    "With %r at %.3g%% of posts, expect a precision of about %.0f%% and a recall "
+                    "of about %.0f%% (from %d held-out rows).",
+                    name,
+                    *(100 * x for x in (shares[number], expected["precision"], expected["recall"])),
+                    len(traffic.outputs),
+                )
+        return replace(moved, thresholds=thresholds)
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return self.target.decide(outputs, self.thresholds)

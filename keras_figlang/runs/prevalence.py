@@ -18,7 +18,11 @@ def parse_prevalence(typed: Sequence[str]) -> Prevalence | None:
     for label, _, share in (each.rpartition("=") for each in typed):
         if (value := number(share.strip().removesuffix("%"))) is None:
             raise InputError(f"--prevalence needs a share such as 0.05, not {share!r}.")
+        if label in shares:
+            raise InputError(f"--prevalence is given twice{f' for {label}' * bool(label)}.")
         shares[label] = value / 100 if "%" in share else value
+    if "" in shares and len(shares) > 1:
+        raise InputError("With several shares, name each label: --prevalence LABEL=SHARE.")
     return shares[""] if list(shares) == [""] else shares or None
 
 
@@ -28,6 +32,8 @@ def shares_by_output(prevalence: Prevalence, target: Target) -> dict[int, float]
     if isinstance(prevalence, Mapping):
         names = (target.name(label, "--prevalence") for label in prevalence)
         shares = dict(zip(map(target.names.index, names), prevalence.values(), strict=True))
+        if len(shares) < len(prevalence):
+            raise InputError("--prevalence is given twice for one label.")
     elif has_two_classes(target) or target.outputs == 1:
         shares = {target.outputs - 1: prevalence}
     else:

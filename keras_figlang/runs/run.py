@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from keras_figlang.data.files.sources import DataFile
 from keras_figlang.data.reading.columns import Columns
@@ -15,7 +15,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.runs.calibration import Calibration
 from keras_figlang.runs.stage import Stage, damaged, read_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD_FILE = "run.json"
 
 
@@ -35,6 +35,10 @@ class RunSettings(BaseModel, frozen=True):
     calibrate: bool = True
     # A digest of the encoders that are local folders, whose content can change under one name.
     encoder_weights: str | None = None
+    # Digests of the rows of `--dev`, and of a split column. A new setting must be left out while
+    # it is unset, or it would change the `digest` of every earlier run.
+    dev: str | None = Field(None, exclude_if=lambda value: value is None)
+    splits: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class Record(BaseModel, frozen=True):
@@ -43,10 +47,12 @@ class Record(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     package_version: str
     settings: RunSettings
-    # Positions among the task's training rows, from 0.
+    # Positions from 0, in the dev file if there is one, or else in the training file.
     validation_rows: tuple[int, ...]
     # Where a user's own data was, so that its validation rows can be found again.
     data_file: DataFile | None = None
+    dev_file: DataFile | None = None
+    unlabelled_file: DataFile | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,22 @@ class Run:
         return self.folder / "model_card.md"
 
     @property
+    def row_hashes(self) -> Path:
+        """Of the `fitted` rows, a teacher's too, and the `validation` rows. From format 3."""
+        return self.folder / "row_hashes.npz"
+
+    @property
+    def held_out(self) -> Path:
+        """The held-out rows' `outputs` and `gold`, and any cross-fitted `decisions`. Likewise."""
+        return self.folder / "held_out.npz"
+
+    @property
+    def report(self) -> Path:
+        """It quotes posts, so it lies outside the folder, which people share."""
+        folder = self.folder if self.folder.name not in ("", "..") else self.folder.resolve()
+        return folder.with_name(f"{folder.name}.report.html")
+
+    @property
     def needs_calibration(self) -> bool:
         """Format 1 has none, and a score has no probabilities."""
         return self.record.format_version > 1 and not isinstance(self.settings.target, Score)
@@ -119,5 +141,5 @@ class Run:
     def owns(self, path: Path) -> bool:
         """Whether `path` is, or is inside, something that training wrote."""
         parts = [self.folder / RECORD_FILE, self.model.folder, self.model.logs, self.saved_model]
-        parts += [self.calibration_stage.folder, self.model_card]
+        parts += [self.calibration_stage.folder, self.model_card, self.row_hashes, self.held_out]
         return any(path.resolve().is_relative_to(part.resolve()) for part in parts)

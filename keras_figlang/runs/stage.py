@@ -42,6 +42,10 @@ class Stage:
     def finished(self) -> bool:
         return self._manifest_path.is_file()
 
+    @property
+    def has_progress(self) -> bool:
+        return self.finished or len(self.finished_stages()) > 1
+
     def finished_stages(self) -> list["Stage"]:
         """This one, whether or not it is finished, and the finished ones inside it."""
         inside = sorted(self.folder.glob(f"*/**/{self._manifest_path.name}"))

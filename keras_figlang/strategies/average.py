@@ -9,10 +9,10 @@ from pydantic import Field
 
 from keras_figlang.data.targets import Target
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData, held_out_gold
+from keras_figlang.runs.interfaces import HeldOut, Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part
+from keras_figlang.strategies.strategy import Strategy, fit_part, mean_held_out, plan_part
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,10 @@ class Average(Strategy, frozen=True):
     def parts(self) -> Sequence[Recipe]:
         return self.members
 
+    @property
+    def chooses_on_validation(self) -> bool:
+        return self.weights == "held-out" or super().chooses_on_validation
+
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         return [
             stage
@@ -38,48 +42,71 @@ class Average(Strategy, frozen=True):
     def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         for name, member in self._named.items():
             fit_part(member, data, stage.child(name), execution)
-        shares = np.full(len(self.members), 1 / len(self.members))
+        weights = np.full(len(self.members), 1 / len(self.members))
         if self.weights == "held-out" and execution.is_chief:
-            outputs = self._members_held_out(data, stage, execution)
-            shares = best_shares(outputs, held_out_gold(data, outputs[0]))
+            weights = _chosen_weights(self._members_held_out(data, stage, execution), data)
             log.info(
-                "Weights from held-out rows: %s", ", ".join(f"{share:.2f}" for share in shares)
+                "Weights from held-out rows: %s", ", ".join(f"{share:.2f}" for share in weights)
             )
-        return {"weights": shares.tolist()}
+        return {"weights": weights.tolist()}
 
     def load(self, target: Target, stage: Stage) -> Predictor:
-        shares = stage.entry("weights")
+        weights = stage.entry("weights")
         members = [member.load(target, stage.child(name)) for name, member in self._named.items()]
-        return Predictor.fuse(members, shares)
+        return Predictor.fuse(members, weights)
 
-    def held_out(self, data: TrainingData, stage: Stage, execution: Execution) -> np.ndarray:
-        outputs = self._members_held_out(data, stage, execution)
-        return np.average(outputs, axis=0, weights=stage.entry("weights"))
+    def held_out(
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> HeldOut:
+        members, weights = (
+            self._members_held_out(data, stage, execution, hidden),
+            stage.entry("weights"),
+        )
+        if self.weights == "held-out" and hidden is not None:
+            weights = _chosen_weights(members, data, hidden)
+        return mean_held_out(members, weights)
 
     @property
     def _named(self) -> dict[str, Recipe]:
         return {f"{n}-{member.kind}": member for n, member in enumerate(self.members, start=1)}
 
     def _members_held_out(
-        self, data: TrainingData, stage: Stage, execution: Execution
-    ) -> np.ndarray:
-        """[members, rows, outputs], for the rows that all of them held out."""
-        outputs = [
-            member.held_out(data, stage.child(name), execution)
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> list[HeldOut]:
+        """For the rows that all of them held out."""
+        members = [
+            member.held_out(data, stage.child(name), execution, hidden)
             for name, member in self._named.items()
         ]
-        return np.stack([part[-min(map(len, outputs)) :] for part in outputs])
+        rows = min(len(member.outputs) for member in members)
+        return [member.last(rows) for member in members]
 
 
-def best_shares(outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
-    """The shares, summing to one, whose mean of the members' outputs has the least squared error.
+def _chosen_weights(
+    members: Sequence[HeldOut], data: TrainingData, hidden: np.ndarray | None = None
+) -> np.ndarray:
+    rows = members[0].visible(hidden)
+    outputs = np.stack([member.outputs[rows] for member in members])
+    return best_weights(outputs, members[0].gold(data)[rows])
+
+
+def best_weights(outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """The weights, summing to one, whose mean of the members' outputs has the least squared error.
 
     That varies far less with the sample of rows than F1 does.
     """
     from scipy.optimize import nnls  # Slow to import.
 
     errors = (outputs - gold).reshape(len(outputs), -1).T / np.sqrt(gold.size)
-    # With a row that asks for a sum of one, the solution is the best such shares, scaled.
+    # With a row that asks for a sum of one, the solution is the best such weights, scaled.
     wanted = np.append(np.zeros(len(errors)), 1)
-    shares, _ = nnls(np.vstack([errors, np.ones(len(outputs))]), wanted)
-    return shares / shares.sum()
+    weights, _ = nnls(np.vstack([errors, np.ones(len(outputs))]), wanted)
+    return weights / weights.sum()

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import model_validator
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.splits import apart_from, earlier_turns
+from keras_figlang.data.splits import earlier_turns
 from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.interfaces import HeldOut, Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
 from keras_figlang.strategies.k_fold import refuse_folds_inside
@@ -38,6 +38,14 @@ class Distil(Strategy, frozen=True):
     def parts(self) -> Sequence[Recipe]:
         return [self.student, self.teacher]
 
+    @property
+    def reads_unlabelled(self) -> bool:
+        return self.unlabelled or super().reads_unlabelled
+
+    @property
+    def chooses_on_validation(self) -> bool:
+        return self.student.chooses_on_validation
+
     def check(self, task: Task) -> None:
         refuse_folds_inside(self.student, "student")
         super().check(task)
@@ -62,7 +70,7 @@ class Distil(Strategy, frozen=True):
         if not self.unlabelled:
             return []
         turns = earlier_turns([*data.train, *data.unlabelled])
-        return [*data.unlabelled, *apart_from(data.validation, turns)]
+        return [*data.unlabelled, *data.poolable(turns)]
 
     def _for_teacher(self, data: TrainingData, pool: list[Example]) -> TrainingData:
         """All the work of a teacher that is already trained is to predict."""
@@ -71,6 +79,15 @@ class Distil(Strategy, frozen=True):
     def load(self, target: Target, stage: Stage) -> Predictor:
         stage.manifest()
         return self.student.load(target, stage.child("student"))
+
+    def held_out(
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> HeldOut:
+        return self.student.held_out(data, stage.child("student"), execution, hidden)
 
 
 def _taught(data: TrainingData, pool: list[Example], outputs: np.ndarray) -> TrainingData:

@@ -9,16 +9,15 @@ import numpy as np
 from pydantic import Field
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.splits import apart_from
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.interfaces import HeldOut, PlannedStage, TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
 from keras_figlang.strategies.k_fold import refuse_folds_inside
-from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part, shared_outputs
+from keras_figlang.strategies.strategy import Wrapper, fit_part, plan_part, shared_outputs
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +25,15 @@ log = logging.getLogger(__name__)
 _EXPECTED_SHARE = 0.3
 
 
-class PseudoLabel(Strategy, frozen=True):
+class PseudoLabel(Wrapper, frozen=True):
     """Fits `recipe`, labels the unlabelled rows that it is sure of, and fits afresh with them."""
 
     kind: Literal["pseudo-label"] = "pseudo-label"
-    recipe: Part
     threshold: float = Field(0.8, gt=0, lt=1)
 
     @property
-    def parts(self) -> Sequence[Recipe]:
-        return [self.recipe]
+    def reads_unlabelled(self) -> bool:
+        return True
 
     def check(self, task: Task) -> None:
         _labelled_target(task.target)
@@ -80,8 +78,20 @@ class PseudoLabel(Strategy, frozen=True):
         }
 
     def load(self, target: Target, stage: Stage) -> Predictor:
-        name = "final" if stage.entry("pseudo_labelled") else "labeller"
-        return self.recipe.load(target, stage.child(name))
+        return self.recipe.load(target, _kept(stage))
+
+    def held_out(
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> HeldOut:
+        return self.recipe.held_out(data, _kept(stage), execution, hidden)
+
+
+def _kept(stage: Stage) -> Stage:
+    return stage.child("final" if stage.entry("pseudo_labelled") else "labeller")
 
 
 def _labelled_target(target: Target) -> Classes | LabelSet:
@@ -100,7 +110,7 @@ def _pool(data: TrainingData) -> Sequence[Example]:
         for row in data.train
         if row.context and row.context[-1] not in labelled
     }
-    return apart_from(data.validation, list(parents.values()))
+    return data.poolable(list(parents.values()))
 
 
 def _with(labelled: dict[Example, Example], data: TrainingData) -> TrainingData:

@@ -14,7 +14,7 @@ import numpy as np
 from keras_figlang.data.examples import Example
 from keras_figlang.runs.arrays import remembered
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.interfaces import HeldOut, Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,16 @@ class Strategy(Recipe, frozen=True):
         """Fit the parts, and return what the stage's manifest records."""
 
 
+class Wrapper(Strategy, frozen=True):
+    """A strategy around one recipe."""
+
+    recipe: Part
+
+    @property
+    def parts(self) -> Sequence[Recipe]:
+        return [self.recipe]
+
+
 def plan_part(
     name: str, recipe: Recipe, data: TrainingData, execution: Execution
 ) -> list[PlannedStage]:
@@ -43,6 +53,12 @@ def fit_part(recipe: Recipe, data: TrainingData, stage: Stage, execution: Execut
     if stage.finished or not isinstance(recipe, Strategy):
         log.info("Stage %s%s", "/".join(stage.path), ": finished before" * stage.finished)
     recipe.fit(data, stage, execution)
+
+
+def mean_held_out(members: Sequence[HeldOut], weights: Sequence[float] | None = None) -> HeldOut:
+    return HeldOut(
+        *(np.average(each, axis=0, weights=weights) for each in zip(*members, strict=True))
+    )
 
 
 def shared_outputs(

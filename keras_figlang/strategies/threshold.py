@@ -1,6 +1,5 @@
 """Decision thresholds, chosen on held-out predictions."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,23 +10,22 @@ from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData, held_out_gold
+from keras_figlang.runs.interfaces import HeldOut, PlannedStage, TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part
+from keras_figlang.strategies.strategy import Wrapper, fit_part, plan_part
 
 _PART = "fitted"
 
 
-class Threshold(Strategy, frozen=True):
+class Threshold(Wrapper, frozen=True):
     """Leaves the probabilities as they are, and moves the point at which a label is given."""
 
     kind: Literal["threshold"] = "threshold"
-    recipe: Part
 
     @property
-    def parts(self) -> Sequence[Recipe]:
-        return [self.recipe]
+    def chooses_on_validation(self) -> bool:
+        return True
 
     def check(self, task: Task) -> None:
         if isinstance(task.target, Score):
@@ -41,24 +39,33 @@ class Threshold(Strategy, frozen=True):
         fit_part(self.recipe, data, stage.child(_PART), execution)
         if not execution.is_chief:
             return {}
-        target, outputs = data.target, self.held_out(data, stage, execution)
-        gold = held_out_gold(data, outputs)
-        candidates = _candidates(target, target.encode(data.train).sum(axis=0) + 1)
-        scores = [measure(target, gold, target.decide(outputs, each)) for each in candidates]
-        return {
-            "thresholds": candidates[np.argmax(scores)].tolist(),
-            "held_out_rows": len(gold),
-            "metric": target.metric,
-            "score_before": scores[0],
-            "score_after": max(scores),
-        }
+        held_out = self.recipe.held_out(data, stage.child(_PART), execution)
+        thresholds = _best_thresholds(data, held_out.outputs, held_out.gold(data))
+        return {"thresholds": thresholds.tolist(), "held_out_rows": len(held_out.outputs)}
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         thresholds = np.array(stage.entry("thresholds"))
         return replace(self.recipe.load(target, stage.child(_PART)), thresholds=thresholds)
 
-    def held_out(self, data: TrainingData, stage: Stage, execution: Execution) -> np.ndarray:
-        return self.recipe.held_out(data, stage.child(_PART), execution)
+    def held_out(
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> HeldOut:
+        inner = self.recipe.held_out(data, stage.child(_PART), execution, hidden)
+        if hidden is None:
+            return inner._replace(thresholds=np.array(stage.entry("thresholds")))
+        rows = inner.visible(hidden)
+        thresholds = _best_thresholds(data, inner.outputs[rows], inner.gold(data)[rows])
+        return inner._replace(thresholds=thresholds)
+
+
+def _best_thresholds(data: TrainingData, outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    target = data.target
+    candidates = _candidates(target, target.encode(data.train).sum(axis=0) + 1)
+    return max(candidates, key=lambda each: measure(target, gold, target.decide(outputs, each)))
 
 
 def _candidates(target: Target, counts: np.ndarray) -> list[np.ndarray]:

@@ -1,141 +1,174 @@
-"""Choosing the rows to score a run on, and scoring it."""
+"""Scoring a run, or an answer file, for the command and for Python alike."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_figlang.data.examples import Example, fingerprint
+from keras_figlang.data.copies import repeats
+from keras_figlang.data.examples import Example
 from keras_figlang.data.files.sources import DataFile, Source
-from keras_figlang.data.metrics import score
 from keras_figlang.data.reading.columns import Columns
-from keras_figlang.data.tasks.built_in import find_task
-from keras_figlang.data.tasks.own_task import OwnTask
-from keras_figlang.data.tasks.task import Task
+from keras_figlang.data.tasks.answers import rows_by_id
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import recipe_of
 from keras_figlang.reports.evaluation import Evaluation
+from keras_figlang.reports.html_report import html_report
+from keras_figlang.runs.arrays import open_arrays
+from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
-from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for
+from keras_figlang.workflows.gold_rows import GoldRows, gold_rows
+from keras_figlang.workflows.outputs import check_output_file, task_files, write_output
+from keras_figlang.workflows.trained_rows import seen_rows
 
 log = logging.getLogger(__name__)
 
-_CHOSEN_ON = "The run chose its settings on these rows, so new rows will score a little worse."
-_TRAINED_ON = (
-    "The run was trained on this file, so this score says nothing about new rows. "
-    "Add --split validation, or give another file."
+_CROSS_FITTED = (
+    "Any thresholds and fusion weights are cross-fitted. Epochs were chosen on these rows, so new "
+    "ones may score a little worse."
+)
+_CHOSEN_ON = "The run chose its settings on these rows, so new rows will score worse."
+_UNKNOWN = (
+    "The run does not record its rows. If it was trained on some of these, the score flatters."
 )
 
 
-@dataclass(frozen=True)
-class GoldRows:
-    task: Task
-    # None for a user's file.
-    split: str | None
-    source: str
-    # An answer file covers all of them, but only those with a label are scored.
-    examples: list[Example]
-    note: str | None
+@dataclass(frozen=True, kw_only=True)
+class EvaluationRequest:
+    """The flags of `figlang evaluate`."""
 
-    @property
-    def labelled(self) -> list[bool]:
-        return [row.label is not None for row in self.examples]
+    task: str | None = None
+    split: str | None = None
+    data: Source | None = None
+    columns: Columns = field(default_factory=Columns)
+    data_dir: Path | None = None
+    prevalence: Prevalence | None = None
+    include_trained: bool = False
+    answer: Path | None = None
+    report: Path | None = None
 
-    @property
-    def scored(self) -> list[Example]:
-        return [row for row in self.examples if row.label is not None]
-
-    def at_prevalence(self, prevalence: Prevalence | None) -> "GoldRows":
-        if prevalence is None:
-            return self
-        note = (
-            f"The run is adjusted to a prevalence of {prevalence}, which these rows may not have."
-        )
-        return replace(self, note=" ".join(filter(None, [self.note, note])))
-
-    def evaluation(self, decided: np.ndarray, run: Run | None) -> Evaluation:
-        target = self.task.target
-        scores = score(target, target.encode(self.scored), decided, constant=self.task.constant)
-        paper = _paper_score(self.task, run) if self.split in ("test", "dev") else None
-        return Evaluation(
-            self.task, self.split, self.source, self.scored, decided, scores, paper, self.note
+    def rows(self, run: Run | None) -> GoldRows:
+        return gold_rows(
+            run,
+            task_name=self.task,
+            split=self.split,
+            data=self.data,
+            columns=self.columns,
+            data_dir=self.data_dir,
         )
 
 
-def gold_rows(
-    run: Run | None,
-    *,
-    task_name: str | None = None,
-    split: str | None = None,
-    data: Source | None = None,
-    columns: Columns,
-    data_dir: Path | None = None,
-) -> GoldRows:
-    """By default the task's test set or, for a user's own data, the validation rows."""
-    task = find_task(task_name) if task_name else (built_in_task(run) if run else None)
-    if run and task and run.settings.target != task.target:
-        raise InputError(f"{run.folder} predicts {run.settings.task}, not {task.name}.")
-    if data and split not in (None, "validation"):
-        raise InputError(f"Give either --data or --split {split}.")
-    if data and not split:
-        if run and not built_in_task(run):
-            return _from_file(own_task(run, data, columns), task, run)
-        assert task is not None
-        return _from_file(rows_for(task, data, columns), task, run)
-    if task and split != "validation":
-        split = split or "test"
-        return GoldRows(
-            task, split, f"{task.name} {split}", task.read(split, data_dir), task.caveat
+def evaluate_answers(file: Path, request: EvaluationRequest) -> Evaluation:
+    if not request.task:
+        raise InputError("--predictions needs --task, to know the gold labels.")
+    if request.answer or request.report or request.prevalence or request.include_trained:
+        raise InputError("--answer, --report, --prevalence and --include-trained need a run.")
+    rows = request.rows(None)
+    decided = rows.task.read_predictions(file, rows.examples)
+    labelled = [row for row in rows.examples if row.label is not None]
+    return _evaluation(rows, labelled, decided, None, [])
+
+
+def evaluate(run: Run, predictor: Predictor, request: EvaluationRequest) -> Evaluation:
+    """`predictor` is the run's, at the request's prevalence."""
+    rows = request.rows(run)
+    _check_outputs(run, request)
+    scored, counts, notes = _fair_rows(run, predictor, rows, request)
+    examples = [row for row, keep in zip(rows.examples, scored, strict=True) if keep]
+    if request.answer:
+        outputs = _write_answers(predictor, rows, request.answer)[scored]
+    else:
+        outputs = predictor.predict(examples)
+    decided = predictor.decide(outputs)
+    if rows.split == "validation":
+        fair = run.held_out.exists() and request.prevalence is None
+        notes.append(_CROSS_FITTED if fair else _CHOSEN_ON)
+        if fair:
+            with open_arrays(run.held_out) as arrays:
+                decided = arrays["decisions"][scored] if "decisions" in arrays else decided
+    if request.prevalence is not None:
+        notes.append(
+            f"The run is adjusted to a prevalence of {request.prevalence}, which these rows may "
+            "not have."
         )
-    if run is None or (task and task is not built_in_task(run)):
-        raise InputError("--split validation needs a run, on the task that it was trained on.")
-    if split not in (None, "validation"):
-        raise InputError(f"{run.folder} has no {split} set. Give a labelled file with --data.")
-    return _validation(run, own_task(run, data, columns) if data or not task else task, data_dir)
+    evaluation = _evaluation(rows, examples, decided, run, notes)
+    evaluation = replace(evaluation, counts=evaluation.counts | counts)
+    if request.report:
+        write_output(request.report, html_report(run, evaluation, outputs))
+        log.info("Report: %s", request.report)
+    return evaluation
 
 
-def _from_file(own: OwnTask, task: Task | None, run: Run | None) -> GoldRows:
-    rows = GoldRows(
-        task or own,
-        None,
-        own.source.name,
-        list(own.examples),
-        _TRAINED_ON if run and _is_training_data(own, run) else None,
-    )
-    if not rows.scored:
-        raise InputError(f"{own.source.name} has no rows with both a text and a label.")
-    if skipped := rows.labelled.count(False):
-        log.warning("Skipping %d rows that have no label or no text.", skipped)
-    return rows
-
-
-def _is_training_data(own: OwnTask, run: Run) -> bool:
-    """By its rows or, since it may have been edited since, by its place."""
-    files = (own.source, run.record.data_file)
-    paths = [file.path.resolve() for file in files if isinstance(file, DataFile) and file.path]
-    same_place = len(paths) == 2 and paths[0] == paths[1]
-    return same_place or fingerprint(own.examples) == run.settings.data
-
-
-def _validation(run: Run, task: Task, data_dir: Path | None) -> GoldRows:
-    examples = task.read("train", data_dir)
-    if fingerprint(examples) != run.settings.data:
-        flag = "it with --data" if isinstance(task, OwnTask) else "its folder with --data-dir"
+def _fair_rows(
+    run: Run, predictor: Predictor, rows: GoldRows, request: EvaluationRequest
+) -> tuple[np.ndarray, dict[str, int], list[str]]:
+    """A mask of the rows to score, the counts of doubtful ones, and notes on those."""
+    examples, notes = rows.examples, []
+    labelled = np.array([row.label is not None for row in examples])
+    unreadable = labelled & [bool(predictor.error(row.response)) for row in examples]
+    trained = validation = np.zeros_like(labelled)
+    # An official set is scored whole, which is no reason to fetch an old run's training file.
+    if rows.split != "validation" and (not rows.official or run.row_hashes.exists()):
+        if seen := seen_rows(run, examples, request.data_dir):
+            trained = labelled & repeats(examples, seen.fitted)
+            validation = labelled & ~trained & repeats(examples, seen.validation)
+        else:
+            notes.append(_UNKNOWN)
+    keeps_trained = rows.official or request.include_trained
+    scored = labelled & (keeps_trained | ~trained) & (rows.official | ~unreadable)
+    if not scored.any():
         raise InputError(
-            f"The {task.name} training file is not the one that {run.folder} was trained on. "
-            f"Give {flag}, and --split validation."
+            f"{run.folder} was trained on every readable row of {rows.source}, so their score "
+            "would say nothing. Give other rows, or pass --include-trained."
+            if (trained & ~unreadable).any()
+            else f"No row of {rows.source} has anything left to read after cleaning."
         )
-    held_out = [examples[row] for row in run.record.validation_rows]
-    note = " ".join(filter(None, [task.caveat, _CHOSEN_ON]))
-    return GoldRows(task, "validation", f"{task.name} validation", held_out, note)
+    fate = {True: "scored all the same", False: "left out"}
+    for marks, what in (
+        (trained, f"rows that the run was trained on: {fate[keeps_trained]}."),
+        (validation, "validation rows, on which it chose its settings: scored, and may flatter."),
+        (unreadable, f"rows with nothing left to read after cleaning: {fate[rows.official]}."),
+    ):
+        notes += [f"{marks.sum():,} {what}"] * bool(marks.any())
+    found = {"trained_on": trained, "validation": validation, "unreadable": unreadable}
+    return scored, {f"{name}_rows": int(marks.sum()) for name, marks in found.items()}, notes
 
 
-def _paper_score(task: Task, run: Run | None) -> dict[str, Any] | None:
+def _evaluation(
+    rows: GoldRows, examples: list[Example], decided: np.ndarray, run: Run | None, notes: list[str]
+) -> Evaluation:
+    note = " ".join(filter(None, [rows.split and rows.task.caveat, *notes])) or None
+    counts = dict.fromkeys(["trained_on_rows", "validation_rows", "unreadable_rows"], 0)
+    paper = _paper_score(rows, run)
+    return Evaluation(rows.task, examples, decided, rows.split, rows.source, paper, note, counts)
+
+
+def _check_outputs(run: Run, request: EvaluationRequest) -> None:
+    inputs = [request.data, *map(DataFile, task_files(request.data_dir))]
+    for output in (request.answer, request.report):
+        check_output_file(output, inputs=inputs, run=run)
+    if request.answer and request.report and request.answer.resolve() == request.report.resolve():
+        raise InputError(f"{request.answer} cannot hold both the answers and the report.")
+
+
+def _write_answers(predictor: Predictor, rows: GoldRows, file: Path) -> np.ndarray:
+    """An entry covers every row. Returns their outputs."""
+    task, examples = rows.task, rows.examples
+    # A trial, so that a file that cannot be added to is refused before the work.
+    task.format_predictions(examples, np.zeros((len(examples), task.target.outputs)), file)
+    rows_by_id(examples)
+    outputs = predictor.predict(examples)
+    write_output(file, task.format_predictions(examples, predictor.decide(outputs), file))
+    return outputs
+
+
+def _paper_score(rows: GoldRows, run: Run | None) -> dict[str, Any] | None:
     """The paper's figure for the run's architecture, or else its best."""
-    if not task.paper_scores:
+    task = rows.task
+    if not (rows.official and task.paper_scores):
         return None
     row = recipe_of(run).paper_row if run else None
     if row is None or row not in task.paper_scores:

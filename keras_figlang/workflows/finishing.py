@@ -2,18 +2,24 @@
 
 import logging
 
-from keras_figlang.data.metrics import score
+import numpy as np
+
+from keras_figlang.data.metrics import NAMES, format_metric
 from keras_figlang.data.targets import Score
 from keras_figlang.data.tasks.task import Task
+from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.base import NeuralRecipe
 from keras_figlang.neural.recipes.stored import StoredNetwork, discard_unused_bases
-from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.recipes.loading import load_predictor, recipe_of
+from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.model_card import model_card
+from keras_figlang.runs.arrays import write_arrays
 from keras_figlang.runs.atomic import write_text
 from keras_figlang.runs.calibration import Calibration, label_shares
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Recipe, TrainingData, held_out_gold
+from keras_figlang.runs.interfaces import HeldOut, Recipe, TrainingData
 from keras_figlang.runs.run import Run
+from keras_figlang.strategies.cross_fitting import cross_fitted_decisions
 from keras_figlang.strategies.threshold import Threshold
 from keras_figlang.workflows.exporting import TREES_STAY_BEHIND, export, has_trees
 
@@ -23,25 +29,60 @@ log = logging.getLogger(__name__)
 def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: Execution) -> None:
     """Each step is skipped if an earlier attempt got through it."""
     run.model.discard_scratch()
-    if not run.model_card.exists():
-        outputs = recipe.held_out(data, run.model, execution)
-        target, gold = data.target, held_out_gold(data, outputs)
-        if run.needs_calibration and not isinstance(target, Score):
-            shares = label_shares(target.encode([*data.train, *data.validation]))
-            calibration = Calibration.identity(shares)
-            if run.settings.calibrate:
-                thresholded = any(isinstance(part, Threshold) for part in recipe.walk())
-                calibration = Calibration.fit(
-                    target, outputs, gold, shares, thresholded=thresholded
-                )
-            run.calibration_stage.finish(calibration.model_dump())
-        rows = len(data.validation)
-        decided = recipe.load(target, run.model).decide(outputs[-rows:])
-        scores = score(target, gold[-rows:], decided, constant=task.constant)
-        write_text(run.model_card, model_card(run, task, data, scores))
+    if not (run.model_card.exists() and run.held_out.exists()):
+        held_out = recipe.held_out(data, run.model, execution)
+        if run.needs_calibration and not run.calibration_stage.finished:
+            _calibrate(run, recipe, data, held_out)
+        arrays = {"outputs": held_out.outputs, "gold": held_out.gold(data)}
+        decided = data.target.decide(*held_out.last(len(data.validation)))
+        if recipe.chooses_on_validation:
+            arrays["decisions"] = decided = cross_fitted_decisions(
+                recipe, data, run.model, execution
+            )
+        write_arrays(run.held_out, arrays.items())
+        _write_model_card(run, task, recipe, data, decided)
     # The other recipes finish without TensorFlow.
     if not run.saved_model.exists() and any(isinstance(p, NeuralRecipe) for p in recipe.walk()):
         _export(run)
+
+
+def require_sound(run: Run, data: TrainingData) -> None:
+    """Predicting reads every weight, and checks it against its checksum."""
+    try:
+        predictor = recipe_of(run).load(run.settings.target, run.model)
+        predictor.predict(data.validation[:1])
+    except InputError as error:
+        raise InputError(
+            f"{run.folder} has these settings, but cannot predict: {error} To train it again, "
+            "delete that folder or choose another --out."
+        ) from error
+
+
+def _calibrate(run: Run, recipe: Recipe, data: TrainingData, held_out: HeldOut) -> None:
+    target = data.target
+    assert not isinstance(target, Score)
+    shares = label_shares(target.encode([*data.train, *data.validation]))
+    calibration = Calibration.identity(shares)
+    if run.settings.calibrate:
+        thresholded = any(isinstance(part, Threshold) for part in recipe.walk())
+        calibration = Calibration.fit(
+            target, held_out.outputs, held_out.gold(data), shares, thresholded=thresholded
+        )
+    run.calibration_stage.finish(calibration.model_dump())
+
+
+def _write_model_card(
+    run: Run, task: Task, recipe: Recipe, data: TrainingData, decided: np.ndarray
+) -> None:
+    predictor = recipe.load(data.target, run.model)
+    readable = [n for n, row in enumerate(data.validation) if not predictor.error(row.response)]
+    numbers = readable or list(range(len(decided)))
+    found = Evaluation(task, [data.validation[n] for n in numbers], decided[numbers])
+    write_text(run.model_card, model_card(run, data, found))
+    metric = data.target.metric
+    figures = (found.scores.metrics[metric], *found.scores.intervals[metric], found.chance)
+    shown = (format_metric(metric, figure) for figure in figures)
+    log.info("Validation: %s %s (95%% interval %s to %s); chance is %s.", NAMES[metric], *shown)
 
 
 def _export(run: Run) -> None:

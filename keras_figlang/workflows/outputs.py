@@ -1,17 +1,22 @@
 """Files that a user asks a command to write."""
 
 import os
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from keras_figlang.data.files.sources import DataFile, Source
+from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.runs.atomic import atomic_file
 from keras_figlang.runs.run import Run
 
 
-def check_output_file(output: Path | None, *, inputs: list[Source | None], run: Run | None) -> None:
+def check_output_file(
+    output: Path | None, *, inputs: Sequence[Source | None], run: Run | None
+) -> None:
     """Refuse, before any work, a place that cannot be written or that holds the command's input."""
     if output is None:
         return
@@ -21,11 +26,36 @@ def check_output_file(output: Path | None, *, inputs: list[Source | None], run: 
         return
     if not os.access(output.resolve().parent, os.W_OK):
         raise InputError(f"Cannot write {output}: {output.parent} does not exist or is read-only.")
-    paths = [source.path for source in inputs if isinstance(source, DataFile) and source.path]
-    if output.exists() and any(path.exists() and output.samefile(path) for path in paths):
+    if any(_is_same_file(source, output) for source in inputs):
         raise InputError(f"{output} is also an input. Name another file.")
-    if run and run.owns(output):
-        raise InputError(f"{output} is part of the run. Name another file.")
+    stored = (run.record.data_file, run.record.dev_file, run.record.unlabelled_file) if run else ()
+    if any(_is_same_file(source, output) for source in stored):
+        raise InputError(f"{output} holds rows that the run was trained with. Name another file.")
+    if any(_is_same_file(source, output) for source in map(DataFile, task_files(None))):
+        raise InputError(f"{output} is a file of a built-in task. Name another file.")
+    if any(other.owns(output) for other in _runs_around(output)):
+        raise InputError(f"{output} is part of a run. Name another file.")
+
+
+def _runs_around(path: Path) -> Iterator[Run]:
+    for folder in path.resolve().parents:
+        with suppress(InputError, OSError):
+            yield Run.open(folder)
+
+
+def task_files(data_dir: Path | None) -> Iterator[Path]:
+    """Every place where a built-in task's file may lie."""
+    for file in (file for task in TASKS.values() for file in task.files.values()):
+        yield from [file] if isinstance(file, Path) else file.places(data_dir)
+
+
+def _is_same_file(source: Source | None, output: Path) -> bool:
+    """Standard input may be a file too."""
+    with suppress(OSError, ValueError):
+        if isinstance(source, DataFile):
+            status = source.path.stat() if source.path else os.fstat(sys.stdin.fileno())
+            return os.path.samestat(status, output.stat())
+    return False
 
 
 def open_output(output: Path) -> AbstractContextManager[BinaryIO]:

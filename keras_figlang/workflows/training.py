@@ -1,10 +1,13 @@
 """Training a run, from a request to a finished folder."""
 
+import hashlib
 import logging
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
@@ -17,17 +20,19 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.model_files import local_weights_digest
 from keras_figlang.neural.runtime.cluster import connected
+from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.reports.plan_text import format_plan
 from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Fields
+from keras_figlang.runs.interfaces import Fields, Recipe
 from keras_figlang.runs.run import Record, Run, RunSettings
 from keras_figlang.runs.stage import Stage
 from keras_figlang.version import __version__
-from keras_figlang.workflows.finishing import finish
+from keras_figlang.workflows.finishing import finish, require_sound
 from keras_figlang.workflows.run_data import built_in_task, own_task
-from keras_figlang.workflows.sampling import Sample
+from keras_figlang.workflows.sampling import Sample, Sides
+from keras_figlang.workflows.trained_rows import SeenRows, dev_file_of, seen_rows
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +43,12 @@ class Request:
 
     task: str | None = None
     data: Source | None = None
+    dev: Source | None = None
     columns: Columns = field(default_factory=Columns)
     labels: LabelOptions = field(default_factory=LabelOptions)
     unlabelled: Source | None = None
-    recipe: str | Fields = "default"
+    # By default "fast" with a teacher, and otherwise "default".
+    recipe: str | Fields | None = None
     overrides: dict[str, Any] = field(default_factory=dict)
     teacher: Path | None = None
     out: Path | None = None
@@ -58,11 +65,21 @@ class Training:
     def __init__(self, request: Request) -> None:
         teacher = Run.open(request.teacher.resolve()) if request.teacher else None
         self._task = task = _task(request, teacher)
-        self._recipe = choose_recipe(request.recipe, task, request.overrides, teacher)
+        named = ("fast" if teacher else "default") if request.recipe is None else request.recipe
+        self._recipe = choose_recipe(named, task, request.overrides, teacher)
+        if request.unlabelled and not self._recipe.reads_unlabelled:
+            raise InputError(
+                "This recipe never reads --unlabelled. It is for a student (--teacher RUN), "
+                "pseudo-labels or adaptation."
+            )
         self._recipe.check(replace(task, has_unlabelled=True) if request.unlabelled else task)
         self._execution = connected(request.execution)
         examples = task.read("train", request.data_dir)
-        columns = task.columns if isinstance(task, OwnTask) else None
+        own = task if isinstance(task, OwnTask) else None
+        columns, splits = (own.columns, own.splits) if own else (None, None)
+        sides, dev = Sides(examples, splits), _dev(request, teacher, own)
+        if dev:
+            sides.add_dev_file(Sides(dev.examples, dev.splits))
         more = _unlabelled(request.unlabelled, columns) if request.unlabelled else []
         limit, seed = _sampling(request, teacher, fingerprint(examples))
         encoders = (getattr(part, "encoder", None) for part in self._recipe.walk())
@@ -77,16 +94,22 @@ class Training:
             unlabelled=fingerprint(more) if more else None,
             calibrate=request.calibrate,
             encoder_weights=local_weights_digest(filter(None, encoders)),
+            dev=fingerprint(dev.examples) if dev else None,
+            splits=hashlib.sha256(" ".join(splits).encode()).hexdigest()[:16] if splits else None,
         )
-        self._sample = Sample(examples, more, settings)
+        self._teachers_rows = _teachers_rows(self._recipe, examples, request.data_dir)
+        fitted = self._teachers_rows.fitted if self._teachers_rows else None
+        self._sample = Sample(sides, more, settings, fitted)
         record = Record(
             package_version=__version__,
             settings=settings,
             validation_rows=self._sample.choose_validation_rows(),
-            data_file=_data_file(task),
+            data_file=_place(own.source if own else None),
+            dev_file=_place(dev.source if dev else None),
+            unlabelled_file=_place(request.unlabelled),
         )
         self._claim = Claim(record, self._recipe, request.out)
-        self._data = self._sample.split(record.validation_rows)
+        self._data = self._sample.split(record)
 
     def dry_run(self) -> str:
         if self._execution.multi_worker:
@@ -105,9 +128,12 @@ class Training:
             log.info("%s\n", self._plan(execution))
         with self._claim.hold() as run:
             if run.model.finished:
+                require_sound(run, self._data)
                 log.info("%s is already trained with these settings.", run.folder)
             # A resumed run keeps the split that it began with.
-            data = self._sample.split(run.record.validation_rows)
+            data = self._sample.split(run.record)
+            if not run.row_hashes.exists():
+                SeenRows.of(data, self._teachers_rows).save(run)
             recipe.fit(data, run.model, execution)
             finish(run, self._task, recipe, data, execution)
         return run
@@ -122,16 +148,54 @@ def _task(request: Request, teacher: Run | None) -> Task:
         raise InputError("Give either --task or --data.")
     if not request.data and (request.labels or request.columns != Columns()):
         raise InputError("--kind, --positive, --metric and the column flags go with --data.")
+    if request.data and request.data_dir:
+        raise InputError("--data-dir holds a built-in task's files, so it goes with --task.")
     if teacher and request.labels:
         raise InputError("A student keeps its teacher's labels and metric. Leave those flags out.")
     if request.task:
         return find_task(request.task)
     if teacher:
         built_in = None if request.data else built_in_task(teacher)
-        return built_in or own_task(teacher, request.data, request.columns)
+        if built_in:
+            return built_in
+        own = own_task(teacher, request.data, request.columns)
+        if request.data and "split" in own.columns.in_use and own.splits is None:
+            raise InputError(
+                f"The split column of {own.source.name} must say train, dev or test on every "
+                "labelled row. Ignore it with --split-column none."
+            )
+        return own
     if not request.data:
         raise InputError("Give your own file with --data, or a built-in task with --task.")
     return OwnTask.of(request.data, ColumnChoice(request.columns), request.labels)
+
+
+def _dev(request: Request, teacher: Run | None, own: OwnTask | None) -> OwnTask | None:
+    source = request.dev
+    if source is None and teacher and teacher.settings.dev and not (request.data or request.task):
+        source = dev_file_of(teacher, "dev")
+    if source is None:
+        return None
+    if own is None:
+        raise InputError("--dev goes with --data. A built-in task has a split of its own.")
+    return OwnTask.of(source, ColumnChoice(remembered=own.columns), None, own.target)
+
+
+def _teachers_rows(
+    recipe: Recipe, examples: list[Example], data_dir: Path | None
+) -> SeenRows | None:
+    found = []
+    for part in recipe.walk():
+        if isinstance(part, FinishedRun):
+            if seen := seen_rows(Run.open(Path(part.folder)), examples, data_dir):
+                found.append(seen)
+            else:
+                log.warning(
+                    "%s does not record its rows. If it was trained on some of the validation "
+                    "rows, their score will flatter.",
+                    part.folder,
+                )
+    return SeenRows(*map(np.vstack, zip(*found, strict=True))) if found else None
 
 
 def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
@@ -140,23 +204,14 @@ def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
 
 
 def _sampling(request: Request, teacher: Run | None, data: str) -> tuple[int | None, int]:
-    """The limit and the seed. The teacher's give its split, so the validation rows stay unseen."""
-    if teacher is None:
+    """The limit and the seed. On the teacher's own rows they are by default the teacher's."""
+    if teacher is None or teacher.settings.data != data:
         return request.limit, request.seed or 0
-    teachers = (teacher.settings.limit, teacher.settings.seed)
-    chosen = (request.limit or teachers[0], teachers[1] if request.seed is None else request.seed)
-    if teacher.settings.data != data:
-        chosen = (request.limit, request.seed or 0)
-    if (data, chosen) != (teacher.settings.data, teachers):
-        log.warning(
-            "These are not the teacher's own rows, seed and limit. If it was trained on some of "
-            "the validation rows, their score will flatter."
-        )
-    return chosen
+    seed = teacher.settings.seed if request.seed is None else request.seed
+    return request.limit or teacher.settings.limit, seed
 
 
-def _data_file(task: Task) -> DataFile | None:
-    source = task.source if isinstance(task, OwnTask) else None
+def _place(source: Source | None) -> DataFile | None:
     if isinstance(source, DataFile) and source.path:
         return replace(source, path=source.path.absolute())
     return None

@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -67,3 +68,19 @@ def test_every_form_of_input_gives_what_the_command_prints(figlang, linear_run):
 def test_a_mistake_raises_an_input_error(arguments, message):
     with pytest.raises(InputError, match=message):
         keras_figlang.train(**arguments)
+
+
+def test_evaluate_takes_what_the_command_takes(figlang, linear_run, tmp_path):
+    flags = ["--task", "demo", "--split", "test", "--prevalence", 0.2, "--answer", "a.txt"]
+    (printed,) = printed_rows(figlang("evaluate", linear_run, *flags, "--json"))
+    options = {"task": "demo", "split": "TEST", "prevalence": 0.2, "answer": "b.txt"}
+    assert json.loads(json.dumps(keras_figlang.load(linear_run).evaluate(**options))) == printed
+    assert (tmp_path / "a.txt").read_text() == (tmp_path / "b.txt").read_text()
+
+
+def test_a_post_with_nothing_left_to_read_gets_an_error(linear_run):
+    model = keras_figlang.load(linear_run)
+    results = model.predict(["@José https://t.co/x", "\u200b", "?!", "🙃"])
+    errors = [result.get("error") for result in results]
+    assert errors == ["nothing left to read after cleaning"] * 2 + [None] * 2
+    assert results[0]["label"] is None

@@ -47,7 +47,9 @@ def test_rare_labels_are_found_and_the_run_remembers_its_columns(figlang, export
     assert figlang("train", "--data", export, *COLUMNS, *LINEAR).returncode == 0
     fresh = write_csv(tmp_path / "new.csv", [["REF", "Frase", "Veredicto"], *posts(1000, 1)])
     (report,) = printed_rows(figlang("evaluate", "run", "--data", fresh, "--json"))
-    assert report["rows"] == 1000 and report["metrics"]["f1"] > 0.65 and not report["note"]
+    assert (
+        report["rows"] == 1000 and report["metrics"]["f1"] > 0.65 and not report["trained_on_rows"]
+    )
     rows = printed_rows(figlang("predict", "run", fresh))
     assert rows[7]["id"] == "0007" and {row["label"] for row in rows} == {"Irónico", "Literal"}
     mean = sum(row["probabilities"]["Irónico"] for row in rows) / len(rows)
@@ -70,7 +72,7 @@ def test_an_excel_file_from_spain_trains_the_same_model(figlang, export, tmp_pat
     assert printed[0] == printed[1]
 
 
-def test_evaluate_finds_the_validation_rows_and_warns_of_the_training_rows(figlang, export):
+def test_evaluate_finds_the_validation_rows_and_leaves_out_the_training_rows(figlang, export):
     figlang("train", "--data", export, *COLUMNS, *LINEAR)
     (held_out,) = printed_rows(figlang("evaluate", "run", "--json"))
     assert (held_out["split"], held_out["rows"]) == ("validation", 80)
@@ -78,7 +80,9 @@ def test_evaluate_finds_the_validation_rows_and_warns_of_the_training_rows(figla
     assert "is no longer at" in figlang("evaluate", "run").stderr
     again = figlang("evaluate", "run", "--data", moved, "--split", "validation", "--json")
     assert printed_rows(again)[0]["metrics"] == held_out["metrics"]
-    assert "was trained on this file" in figlang("evaluate", "run", "--data", moved).stdout
+    assert (
+        "720 rows that the run was trained on" in figlang("evaluate", "run", "--data", moved).stdout
+    )
 
 
 @pytest.mark.parametrize(

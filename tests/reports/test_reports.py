@@ -82,10 +82,8 @@ def test_markup_in_texts_ids_and_labels_stays_text(figlang, tmp_path):
     labels = ["<script>", "![x](//y)"]
     data = write_jsonl(tmp_path / "<b>.jsonl", rows(labels))
     figlang("train", "--data", data, "--recipe", "linear", "--out", "run")
-    assert (
-        figlang("evaluate", "run", "--data", write_jsonl(data, rows(labels[::-1]))).returncode == 0
-    )
-    page = Page(tmp_path / "run/report.html")
+    figlang("evaluate", "run", "--data", write_jsonl(data, rows(labels[::-1])), "--include-trained")
+    page = Page(tmp_path / "run.report.html")
     assert not page.tags & {"script", "img", "link"} and not page.attributes & {"src", "href"}
     assert sum(text.startswith(MARKUP) for text in page.texts) == 20
     titles = {"Against baselines", "Confusion matrix", "Precision and recall", "By thread length"}
@@ -95,7 +93,14 @@ def test_markup_in_texts_ids_and_labels_stays_text(figlang, tmp_path):
 
 
 def test_the_report_goes_where_it_is_asked_or_nowhere(figlang, linear_run, tmp_path):
-    (linear_run / "report.html").unlink(missing_ok=True)
+    linear_run.with_suffix(".report.html").unlink(missing_ok=True)
     figlang("evaluate", linear_run, "--no-report")
     figlang("evaluate", linear_run, "--report", "mine.html")
-    assert (tmp_path / "mine.html").exists() and not (linear_run / "report.html").exists()
+    assert (tmp_path / "mine.html").exists() and not linear_run.with_suffix(".report.html").exists()
+
+
+def test_a_script_without_spaces_is_explained_by_character():
+    found = explain(Predictor.of(TARGET, Rules()), Example(1, "真是great啊。ดีมาก"))
+    pieces = {each.text: each.effect for each in found.words}
+    assert list(pieces) == ["真", "是", "great", "啊", "。", "ดี", "ม", "า", "ก"]
+    assert [text for text, effect in pieces.items() if effect] == ["great"]

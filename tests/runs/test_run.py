@@ -11,8 +11,8 @@ def run(linear_run, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(figlang, run):
     record = json.loads((run / "run.json").read_text())
-    assert record["format_version"] == 2
-    (run / "run.json").write_text(json.dumps(record | {"format_version": 3}))
+    assert record["format_version"] == 3
+    (run / "run.json").write_text(json.dumps(record | {"format_version": 4}))
     assert "Upgrade keras_figlang" in figlang("predict", run, "--text", "a").stderr
 
 

@@ -9,19 +9,19 @@ from keras_figlang.data.targets import Classes, LabelSet
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.average import best_shares
+from keras_figlang.strategies.average import best_weights
 from keras_figlang.strategies.threshold import Threshold
 
 
-def test_shares_go_by_precision_and_are_never_negative():
+def test_weights_go_by_precision_and_are_never_negative():
     random = np.random.default_rng(0)
     gold, first, second = random.normal(size=(3, 20_000, 1))
-    shares = best_shares(np.stack([gold + first, gold + 2 * second, gold + 3 * first]), gold)
-    assert shares == pytest.approx([0.8, 0.2, 0], abs=0.02)
+    weights = best_weights(np.stack([gold + first, gold + 2 * second, gold + 3 * first]), gold)
+    assert weights == pytest.approx([0.8, 0.2, 0], abs=0.02)
 
 
-def test_members_that_make_no_error_still_get_shares():
-    assert best_shares(np.ones((2, 3, 1)), np.ones((3, 1))).sum() == pytest.approx(1)
+def test_members_that_make_no_error_still_get_weights():
+    assert best_weights(np.ones((2, 3, 1)), np.ones((3, 1))).sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -31,20 +31,28 @@ class PublishedFile:
         folder = data_dir or os.environ.get("FIGLANG_DATA_DIR")
         return self._local_copy(Path(folder).expanduser()) if folder else self._download()
 
+    def places(self, data_dir: Path | None = None) -> list[Path]:
+        """Where `locate` would look, the usual place first."""
+        typed = data_dir or os.environ.get("FIGLANG_DATA_DIR")
+        if not typed:
+            return [cache_folder() / "data" / self.collection / self.name]
+        folder = Path(typed).expanduser()
+        as_in_its_repository = folder.joinpath(*self.url.split("/")[-2:])
+        return [folder / self.collection / self.name, folder / self.name, as_in_its_repository]
+
     def warn_if_altered(self, copy: Path) -> None:
         if pooch.file_hash(str(copy)) != self.sha256:
             log.warning("%s differs from the published file: scores may not compare.", copy)
 
     def _local_copy(self, folder: Path) -> Path:
-        as_in_its_repository = folder.joinpath(*self.url.split("/")[-2:])
-        places = [folder / self.collection / self.name, folder / self.name, as_in_its_repository]
+        places = self.places(folder)
         path = next((place for place in places if place.is_file()), None)
         if path is None:
             raise InputError(f"{self.name} is not in {folder}. Save {self.url} as {places[0]}.")
         return path
 
     def _download(self) -> Path:
-        path = cache_folder() / "data" / self.collection / self.name
+        (path,) = self.places()
         if not path.exists():
             log.info("Downloading %s", self.url)
         pooch.get_logger().setLevel(logging.WARNING)

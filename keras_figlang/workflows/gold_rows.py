@@ -1,0 +1,111 @@
+"""Choosing the labelled rows to score a run on."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from keras_figlang.data.examples import Example, fingerprint
+from keras_figlang.data.files.sources import DataFile, Source
+from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.tasks.built_in import TASKS, find_task
+from keras_figlang.data.tasks.own_task import OwnTask
+from keras_figlang.data.tasks.task import Task
+from keras_figlang.errors import InputError
+from keras_figlang.runs.run import Run
+from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for
+from keras_figlang.workflows.trained_rows import dev_file_of
+
+log = logging.getLogger(__name__)
+
+SPLITS = ("test", "dev", "validation")
+
+
+@dataclass(frozen=True)
+class GoldRows:
+    task: Task
+    # None for the whole of a user's file.
+    split: str | None
+    source: str
+    # An answer file covers all of them, but only those with a label are scored.
+    examples: list[Example]
+    # A shared task's own test or dev set, whose score compares with others only if it is whole.
+    official: bool = False
+
+
+def gold_rows(
+    run: Run | None,
+    *,
+    task_name: str | None,
+    split: str | None,
+    data: Source | None,
+    columns: Columns,
+    data_dir: Path | None,
+) -> GoldRows:
+    """By default the task's test set or, for a user's own data, the validation rows."""
+    if split not in (None, *SPLITS):
+        raise InputError(f"--split cannot be {split!r}. Choose from {', '.join(SPLITS)}.")
+    trained_task = built_in_task(run) if run else None
+    task = find_task(task_name) if task_name else trained_task
+    if run and task and run.settings.target != task.target:
+        raise InputError(f"{run.folder} predicts {run.settings.task}, not {task.name}.")
+    if task and not data and columns != Columns():
+        raise InputError("The column flags go with --data.")
+    if not task and data_dir:
+        raise InputError("--data-dir holds a built-in task's files, so it goes with --task.")
+    users_dev = run is not None and split == "dev" and run.settings.dev and not (task or data)
+    if split == "validation" or users_dev or not (task or data or split):
+        if run is None or task is not trained_task:
+            raise InputError("--split validation needs a run, on the task that it was trained on.")
+        return _validation(run, task, data, columns, data_dir)
+    if task and not data:
+        split = split or "test"
+        return GoldRows(task, split, f"{task.name} {split}", task.read(split, data_dir), True)
+    if run and not trained_task:
+        return _from_file(own_task(run, data, columns), task, split)
+    assert task is not None and data is not None
+    return _from_file(rows_for(task, data, columns), task, split)
+
+
+def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
+    name, examples = own.source.name, list(own.examples)
+    if split and split not in (own.splits or ()):
+        raise InputError(
+            f"{name} has no {split} set: no split column marks one. Give a labelled file with "
+            "--data, and no --split."
+        )
+    if split and own.splits:
+        examples = [row for row, side in zip(examples, own.splits, strict=True) if side == split]
+        name = f"the {split} rows of {name}"
+    skipped = sum(row.label is None for row in examples)
+    if skipped == len(examples):
+        raise InputError(f"{name} has no rows with both a text and a label.")
+    if skipped:
+        log.warning("Skipping %d rows that have no label or no text.", skipped)
+    return GoldRows(task or own, split, name, examples, _is_official(own.source))
+
+
+def _is_official(source: Source) -> bool:
+    if not (isinstance(source, DataFile) and source.path and source.path.is_file()):
+        return False
+    with source.path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    files = (task.files.get(split) for task in TASKS.values() for split in ("dev", "test"))
+    return any(getattr(file, "sha256", None) == digest for file in files)
+
+
+def _validation(
+    run: Run, built_in: Task | None, data: Source | None, columns: Columns, data_dir: Path | None
+) -> GoldRows:
+    if run.settings.dev and not data:
+        data = dev_file_of(run, "data, and --split validation")
+    task = own_task(run, data, columns) if data or not built_in else built_in
+    examples = task.read("train", data_dir)
+    if fingerprint(examples) != (run.settings.dev or run.settings.data):
+        flag = "it with --data" if isinstance(task, OwnTask) else "its folder with --data-dir"
+        raise InputError(
+            f"The {task.name} {'dev' if run.settings.dev else 'training'} file is not the one "
+            f"that {run.folder} was trained with. Give {flag}, and --split validation."
+        )
+    held_out = [examples[row] for row in run.record.validation_rows]
+    return GoldRows(task, "validation", f"{task.name} validation", held_out)
