@@ -1,7 +1,7 @@
 """The forms in which a program may hand over posts."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -10,14 +10,16 @@ import numpy as np
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.sources import DataFile, Rows, Source
-from keras_figlang.data.reading.columns import ROLES, ColumnChoice, Columns
+from keras_figlang.data.reading.columns import ROLES, ColumnChoice, Columns, one_or_several
 from keras_figlang.data.reading.conversations import open_posts, sound
 from keras_figlang.data.reading.label_options import LabelOptions
 from keras_figlang.errors import InputError
 
 StrPath = str | os.PathLike[str]
-_FILE_KEYWORDS = {"encoding": "encoding", "input_format": "format"}
-_COLUMN_KEYWORDS = {f"{role}_column": role for role in ROLES}
+_FILE_KEYWORDS = {"encoding": "encoding", "input_format": "format", "no_header": "no_header"}
+_COLUMN_KEYWORDS = {f"{role}_column": role for role in ROLES} | {
+    "unlabelled_value": "unlabelled_values"
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Reading:
 
         file, columns = take(_FILE_KEYWORDS), take(_COLUMN_KEYWORDS)
         labels = take({field.name: field.name for field in fields(LabelOptions)})
-        return cls(file, Columns(**columns), LabelOptions(**labels)), rest
+        return cls(file, _columns(columns), LabelOptions(**labels)), rest
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Reading":
@@ -74,6 +76,21 @@ class Reading:
 
     def source(self, data: Data) -> Source:
         return source_of(data, **self.file)
+
+
+def _columns(given: dict[str, Any]) -> Columns:
+    """A DataFrame's columns may be named by numbers, and a file's by their positions."""
+    names: dict[str, Any] = {}
+    for field, value in given.items():
+        is_several = isinstance(value, Iterable) and not isinstance(value, str)
+        texts = [str(each) for each in (value if is_several else [value])]
+        if field in ("label", "unlabelled_values"):
+            names[field] = one_or_several(texts) if field == "label" else tuple(texts)
+        elif is_several:
+            raise InputError(f"{field}_column takes one name.")
+        else:
+            names[field] = texts[0]
+    return Columns().with_roles(**names)
 
 
 def source_of(data: Data, encoding: str | None = None, **options: Any) -> Source:
@@ -88,6 +105,13 @@ def rows_of(rows: DataFrame | Iterable[Row]) -> Rows:
         if not frame.columns.is_unique:
             raise InputError("Two columns of the DataFrame have one name. Rename one.")
         rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    if isinstance(rows, np.ndarray) and rows.ndim != 1:
+        if rows.ndim != 2 or rows.shape[1] != 1:
+            raise InputError(
+                f"An array of shape {rows.shape} is not one column of texts. Give that column, "
+                "or a DataFrame."
+            )
+        rows = rows.reshape(-1).tolist()
     if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
         raise InputError(f"Give a list of rows or a DataFrame, not {type(rows).__name__}.")
     return Rows([_cells(row) for row in rows])
@@ -103,7 +127,7 @@ def _cells(row: Any) -> dict[str, Any]:
         row = vars(row)
     if isinstance(row, Mapping):
         return {str(name): _plain(value) for name, value in row.items()}
-    if isinstance(row, list | tuple):
+    if isinstance(row, Sized) and not isinstance(row, str | bytes):
         raise InputError("A row must be a text, a dict, or a Conversation(response, context).")
     # A gap in a pandas column of texts may be NaN, None or NA.
     return {"text": None if type(row).__name__ == "NAType" else row}

@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 from keras_figlang.cli.arguments import path
 from keras_figlang.data.files.sources import FORMATS, DataFile, Rows
-from keras_figlang.data.reading.columns import NO_COLUMN, Columns
+from keras_figlang.data.reading.columns import NO_COLUMN, Columns, one_or_several
 from keras_figlang.data.reading.label_options import METRICS, Kind, LabelOptions
 from keras_figlang.errors import InputError
 
 _COLUMNS = {
     "text": "the post",
-    "label": "its label; an empty cell is an unlabelled row",
+    "label": "its label, empty for an unlabelled row; repeat it for a column of 0 and 1 a label",
     "context": "the turns before it: a list, oldest first, or one text",
     "parent": "the id of the post that it replies to, to rebuild the context from",
     "id": "its id",
@@ -22,11 +22,26 @@ _COLUMNS = {
 
 def add_file_flags(parser: argparse.ArgumentParser, *, labels: bool = True) -> Any:
     group = parser.add_argument_group(
-        "reading your file", f"Usual column names need no flag; '{NO_COLUMN}' ignores one."
+        "reading your file",
+        f"Usual column names need no flag; '{NO_COLUMN}' ignores one. "
+        "A path such as data.text names a nested field.",
     )
     for role, content in _COLUMNS.items():
         if labels or role not in ("label", "split"):
-            group.add_argument(f"--{role}-column", metavar="NAME", help=content)
+            repeatable: dict[str, Any] = {"action": "append"} if role == "label" else {}
+            group.add_argument(f"--{role}-column", metavar="NAME", help=content, **repeatable)
+    if labels:
+        group.add_argument(
+            "--unlabelled-value",
+            action="append",
+            metavar="VALUE",
+            help="a label, such as -1, that means that a row has none; may be repeated",
+        )
+    group.add_argument(
+        "--no-header",
+        action="store_true",
+        help="the first line is a row; name columns by their positions, from 1",
+    )
     group.add_argument("--encoding", metavar="NAME", help="if it is not found, such as cp1252")
     group.add_argument(
         "--input-format",
@@ -62,13 +77,17 @@ def label_options(options: argparse.Namespace) -> LabelOptions:
 
 
 def columns(options: argparse.Namespace) -> Columns:
-    return Columns(**{role: getattr(options, f"{role}_column", None) for role in _COLUMNS})
+    names: dict[str, Any] = {role: getattr(options, f"{role}_column", None) for role in _COLUMNS}
+    names["label"] = one_or_several(names["label"] or ())
+    values = getattr(options, "unlabelled_value", None) or ()
+    return Columns(unlabelled_values=values).with_roles(**names)
 
 
 def data_file(typed: str | None, options: argparse.Namespace) -> DataFile | None:
     if typed is None:
         return None
-    return DataFile(None if typed == "-" else path(typed), options.encoding, options.input_format)
+    place = None if typed == "-" else path(typed)
+    return DataFile(place, options.encoding, options.input_format, options.no_header)
 
 
 def add_conversation_flags(parser: argparse.ArgumentParser, *, required: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Predict a file of any size, standard input, or one conversation."""
 
 import argparse
+import logging
 import sys
 from contextlib import nullcontext
 
@@ -11,11 +12,14 @@ from keras_figlang.data.reading.columns import ColumnChoice
 from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.reports.wording import describe_columns
 from keras_figlang.runs.prevalence import parse_prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.outputs import check_output_file, is_stream, open_output
 from keras_figlang.workflows.run_data import column_choice
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output-format",
         type=str.casefold,
         choices=result_files.FORMATS,
-        help="default: as --output's name ends, or else jsonl",
+        help="default: as --output's name ends, or jsonl",
     )
     add_prevalence(parser)
     data_flags.add_file_flags(parser, labels=False)
@@ -45,26 +49,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     trained, source, output = Run.open(options.run), _source(options), options.output
-    kind = options.output_format or result_files.format_of(output)
+    kind = result_files.format_of(output, options.output_format)
     to_file = output is not None and not is_stream(output)
-    if kind == "parquet" and not to_file:
-        raise InputError("Parquet goes to a file. Name one with --output.")
+    if kind in result_files.BINARY_FORMATS and not to_file:
+        raise InputError(f"Output as {kind} goes to a file. Name one with --output.")
     check_output_file(output, inputs=[source], run=trained)
     prevalence = parse_prevalence(options.prevalence)
     predictor = load_predictor(trained).at_prevalence(prevalence)
     choice = column_choice(trained, data_flags.columns(options))
     with open_posts(source, choice if isinstance(source, DataFile) else ColumnChoice()) as posts:
+        if isinstance(source, DataFile):
+            log.info("Columns of %s: %s", source.name, describe_columns(posts.columns))
         if to_file:
             model = f"{trained.digest()} {prevalence}"
             prediction.write_resumably(predictor, model, posts, output, kind)
             return
         with open_output(output) if output else nullcontext(sys.stdout.buffer) as file:
-            results = prediction.stream(predictor, posts)
+            results = prediction.stream(predictor, posts, file.flush)
             result_files.write_results(file, results, predictor.target, kind)
 
 
 def _source(options: argparse.Namespace) -> Source:
     if options.text is not None and options.file is None:
+        if data_flags.columns(options).by_role or data_flags.data_file("-", options) != DataFile(
+            None
+        ):
+            raise InputError("The flags that say how to read a file do not go with --text.")
         return data_flags.conversation(options)
     if options.text is not None or (options.file is None and sys.stdin.isatty()):
         raise InputError("Give either a file or --text.")

@@ -14,6 +14,13 @@ _TRUTHS = {
     **dict.fromkeys(["0", "false", "no", "n", "f", "falso"], False),
     **dict.fromkeys(["1", "true", "yes", "y", "t", "verdadero", "sí", "si", "s"], True),
 }
+_AGREEMENTS = {
+    **dict.fromkeys(["negative", "neg", "negativo", "negativa", "reject"], False),
+    **dict.fromkeys(["positive", "pos", "positivo", "positiva", "accept"], True),
+}
+_NEGATING_WORD = re.compile(r"(not?|non|sin|un|without)\b")
+_NEGATED = re.compile(r"(?:not|non?|un|in|im|ir|il|dis|des|anti)(?P<stem>.+)|(?P<start>.+)less")
+_FIGURATIVE = re.compile(r"sarc|iron|irón|humo|funny|joke|chiste|satir")
 
 
 def number(typed: Any) -> float | None:
@@ -27,6 +34,27 @@ def truth(typed: Any) -> bool | None:
     return _TRUTHS.get(label_key(typed))
 
 
+def saying_yes(first: str, second: str) -> int | None:
+    """Which of two labels says yes, if their names show it.
+
+    >>> saying_yes("funny", "unfunny"), saying_yes("plain", "ironic"), saying_yes("cat", "dog")
+    (0, 1, None)
+    """
+    keys = label_key(first), label_key(second)
+    ranks = [
+        (_assent(key, other), bool(_FIGURATIVE.search(key))) for key, other in (keys, keys[::-1])
+    ]
+    return None if ranks[0] == ranks[1] else int(ranks[1] > ranks[0])
+
+
+def _assent(key: str, other: str) -> int:
+    if (said := _TRUTHS.get(key, _AGREEMENTS.get(key))) is not None:
+        return 1 if said else -1
+    parts = _NEGATED.fullmatch(key)
+    stem = parts and (parts["stem"] or parts["start"]).strip()
+    return -bool(_NEGATING_WORD.match(key) or (stem and (stem == other or _FIGURATIVE.match(stem))))
+
+
 def label_key(typed: Any) -> str:
     """The same for every spelling of a label.
 
@@ -37,12 +65,18 @@ def label_key(typed: Any) -> str:
 
 
 def label_list(typed: Any) -> list[Any]:
-    """A list, or a text with `;`, `|` or `,` between the labels. "none" is no labels."""
+    """A list, or a text with `;`, `|`, `,` or `#` between the labels. "none" is no labels."""
     items = as_list(typed)
     if items is None:
         text = re.sub(r"^\[(.*)\]$|^\{(.*)\}$", r"\1\2", str(typed).strip())
-        items = re.split("[;|]" if re.search("[;|]", text) else ",", text)
+        items = re.split("[;|]" if re.search("[;|]", text) else r",|(?<=\w)#(?=\w)", text)
     return [item for item in items if not is_blank(item) and label_key(item) != "none"]
+
+
+def only_item(typed: Any) -> Any:
+    """The label in a list of one, as annotation tools write a class. Anything else is kept."""
+    items = as_list(typed)
+    return items[0] if items and len(items) == 1 else typed
 
 
 @functools.lru_cache(4096)

@@ -3,6 +3,7 @@
 Labels, a model's outputs and its decisions are all arrays shaped [rows, outputs].
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.spelling import label_key, label_list, number, truth
+from keras_figlang.data.spelling import label_key, label_list, number, only_item, saying_yes, truth
 from keras_figlang.errors import InputError
 
 DEFAULT_THRESHOLD = 0.5
@@ -30,7 +31,11 @@ class _Named(BaseModel, frozen=True):
     def index(self, typed: object) -> int | None:
         """The number of the label that `typed` spells, whatever its letter case and spacing."""
         keys = list(map(label_key, self.names))
-        return keys.index(label_key(typed)) if label_key(typed) in keys else None
+        # A run may know by its number a class that this file names.
+        for key in (label_key(typed), str(getattr(typed, "code", ""))):
+            if key in keys:
+                return keys.index(key)
+        return None
 
     def name(self, typed: object, where: str) -> str:
         if (index := self.index(typed)) is None:
@@ -53,15 +58,17 @@ class Classes(_Named, frozen=True):
     metric: Literal["macro_f1", "f1", "accuracy"] = "macro_f1"
 
     def index(self, typed: object) -> int | None:
-        """Two classes may also be typed as no and yes, such as 0 and 1, unless they are numbers."""
+        """Two classes may also be typed as no and yes, such as 0 and 1, if one of them says yes."""
         index = super().index(typed)
-        if index is not None or self.outputs != 2 or truth(typed) is None:
+        if index is not None or self.outputs != 2 or (said := truth(typed)) is None:
             return index
-        numbers = list(map(number, self.names))
-        return int(bool(truth(typed))) if numbers in ([None, None], [0, 1]) else None
+        yes = saying_yes(*self.names)
+        if yes is None or set(map(number, self.names)) not in ({None}, {0, 1}):
+            return None
+        return yes if said else 1 - yes
 
     def parse(self, typed: object, *, where: str) -> str:
-        return self.name(typed, where)
+        return self.name(only_item(typed), where)
 
     def encode(self, examples: Sequence[Example]) -> np.ndarray:
         """One-hot. A row without a label is all zeros."""
@@ -89,8 +96,13 @@ class LabelSet(_Named, frozen=True):
 
     kind: Literal["label-set"] = "label-set"
     metric: Literal["macro_f1", "micro_f1"] = "macro_f1"
+    # Whether a row has a 0 or a 1 for each label in turn. Unless set, it is not stored.
+    multi_hot: bool = Field(default=False, exclude_if=lambda multi_hot: not multi_hot)
 
     def parse(self, typed: object, *, where: str) -> frozenset[str]:
+        marks = list(map(truth, label_list(typed))) if self.multi_hot else []
+        if len(marks) == self.outputs and None not in marks:
+            return frozenset(itertools.compress(self.names, marks))
         # A name may hold a comma, but "1,0" is two labels.
         is_one_name = self.index(typed) is not None and number(typed) is None
         items = [typed] if is_one_name else label_list(typed)

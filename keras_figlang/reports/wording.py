@@ -19,7 +19,13 @@ def shortened(text: str, length: int) -> str:
 
 
 def describe_columns(columns: Columns) -> str:
-    return "; ".join(f"{role}: {printable(name)}" for role, name in columns.in_use.items())
+    parts = [
+        f"{role}: {name if isinstance(name, str) else ', '.join(name)}"
+        for role, name in columns.in_use.items()
+    ]
+    if columns.unlabelled_values:
+        parts.append(f"unlabelled: {', '.join(columns.unlabelled_values)}")
+    return printable("; ".join(parts))
 
 
 def describe_labels(target: Target, rows: Sequence[Example]) -> str:

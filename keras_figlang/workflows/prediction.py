@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.progress import progress_bar, without_bars
 from keras_figlang.workflows.journal import Result, open_journal
 from keras_figlang.workflows.outputs import open_output
-from keras_figlang.workflows.result_files import write_results
+from keras_figlang.workflows.result_files import check_size, write_results
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +22,13 @@ _CHUNK_ROWS = 512
 _CHUNK_CHARACTERS = 2_000_000
 
 
-def stream(predictor: Predictor, posts: Posts) -> Iterator[Result]:
-    for chunk in _watched_chunks(predictor, posts):
+def stream(
+    predictor: Predictor, posts: Posts, flush: Callable[[], None] = lambda: None
+) -> Iterator[Result]:
+    """Rows that trickle in are answered as they come. `flush` is called before more are read."""
+    for chunk in _watched_chunks(predictor, posts, posts.is_paused):
         yield from _results(predictor, chunk)
+        flush()
 
 
 def write_resumably(
@@ -32,8 +36,11 @@ def write_resumably(
 ) -> None:
     """`output` appears once it is whole. `model` is any text that differs between predictors."""
     with open_journal(output) as journal:
-        count = kept = 0
-        for count, chunk in enumerate(_watched_chunks(predictor, posts), start=1):
+        count = kept = total = 0
+        # Chunks must end at the same rows each time, whenever a pipe pauses.
+        chunks = _watched_chunks(predictor, posts, is_paused=lambda: False)
+        for count, chunk in enumerate(chunks, start=1):
+            check_size(kind, total := total + len(chunk))
             rows = [(p.example.id, p.example.response, p.example.context, p.fault) for p in chunk]
             digest = hashlib.sha256(json.dumps([model, rows]).encode()).hexdigest()
             if journal.has(count - 1, digest):
@@ -66,11 +73,13 @@ def _checked(predictor: Predictor, post: Post) -> Post:
     return post._replace(fault=error) if error else post
 
 
-def _watched_chunks(predictor: Predictor, posts: Posts) -> Iterator[list[Post]]:
+def _watched_chunks(
+    predictor: Predictor, posts: Posts, is_paused: Callable[[], bool]
+) -> Iterator[list[Post]]:
     """With a progress bar, whose total is estimated from how much of the file has been read."""
     rows, unscored, first = 0, 0, None
     with progress_bar("Predicting", total=None, delay=2) as bar:
-        for chunk in _chunks(_checked(predictor, post) for post in posts.rows):
+        for chunk in _chunks((_checked(predictor, post) for post in posts.rows), is_paused):
             yield chunk
             rows += len(chunk)
             marked = [post for post in chunk if post.fault]
@@ -84,13 +93,13 @@ def _watched_chunks(predictor: Predictor, posts: Posts) -> Iterator[list[Post]]:
         log.warning(message, unscored, rows, first.where, first.fault)
 
 
-def _chunks(posts: Iterable[Post]) -> Iterator[list[Post]]:
+def _chunks(posts: Iterable[Post], is_paused: Callable[[], bool]) -> Iterator[list[Post]]:
     chunk: list[Post] = []
     size = 0
     for post in posts:
         chunk.append(post)
         size += len(post.example.response) + sum(map(len, post.example.context))
-        if len(chunk) == _CHUNK_ROWS or size > _CHUNK_CHARACTERS:
+        if len(chunk) == _CHUNK_ROWS or size > _CHUNK_CHARACTERS or is_paused():
             yield chunk
             chunk, size = [], 0
     if chunk:

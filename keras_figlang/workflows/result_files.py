@@ -1,27 +1,51 @@
-"""Predictions as JSON Lines, CSV or Parquet."""
+"""Predictions as JSON Lines, JSON, CSV, Parquet or a workbook."""
 
 import csv
 import io
 import itertools
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from keras_figlang.data.files import compression
 from keras_figlang.data.files.delimited import as_text_cell
 from keras_figlang.data.targets import LABEL_SEPARATOR, LabelSet, Score, Target
 from keras_figlang.errors import InputError
 from keras_figlang.workflows.journal import Result
 
-FORMATS = ("jsonl", "csv", "tsv", "parquet")
+FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
+BINARY_FORMATS = ("parquet", "xlsx")
+_BY_SUFFIX = {f".{kind}": kind for kind in FORMATS} | {
+    "": "jsonl",
+    ".ndjson": "jsonl",
+    ".pq": "parquet",
+}
 _GROUP_ROWS = 20_000
+# Excel's limits. The header takes a row.
+MAX_SHEET_ROWS = 2**20 - 1
+_MAX_CELL_CHARACTERS = 32_767
+_EXACT_NUMBERS = 10**15
+# A workbook writes these as _x0001_. An underscore that looks like such a code is one of them.
+_ESCAPED = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def format_of(output: Path | None) -> str:
-    suffix = output.suffix.casefold().lstrip(".") if output else ""
-    if suffix in ("xlsx", "xls", "gz", "zip", "zst", "bz2", "xz"):
-        raise InputError(f"Cannot write {output}. Name a .csv file, or a .jsonl or .parquet one.")
-    return {"pq": "parquet"}.get(suffix, suffix if suffix in FORMATS else "jsonl")
+def format_of(output: Path | None, stated: str | None = None) -> str:
+    suffix = output.suffix.casefold() if output else ""
+    is_binary = suffix in (*compression.SUFFIXES, ".xls")
+    if is_binary or not (stated or suffix in _BY_SUFFIX):
+        other = "" if is_binary else ", or pass --output-format"
+        raise InputError(f"Cannot write {output}. End its name in .{', .'.join(FORMATS)}{other}.")
+    return stated or _BY_SUFFIX[suffix]
+
+
+def check_size(kind: str, rows: int) -> None:
+    if kind == "xlsx" and rows > MAX_SHEET_ROWS:
+        raise InputError(
+            f"A sheet holds at most {MAX_SHEET_ROWS:,} results. Write a .csv or .parquet file; to "
+            "keep the work so far, rename the .progress file to match."
+        )
 
 
 def columns(target: Target) -> list[str]:
@@ -44,22 +68,54 @@ def write_results(file: BinaryIO, results: Iterable[Result], target: Target, kin
     """For Parquet, `results` is read twice."""
     if kind == "parquet":
         _write_parquet(file, results, target)
+    elif kind == "xlsx":
+        _write_workbook(file, results, target)
+    elif kind == "json":
+        file.write(b"[")
+        for number, result in enumerate(results):
+            file.write((b",\n" if number else b"\n") + json.dumps(result).encode())
+        file.write(b"\n]\n")
     elif kind == "jsonl":
         file.writelines(json.dumps(result).encode() + b"\n" for result in results)
     else:
-        rows = itertools.chain([columns(target)], (flat(result, target) for result in results))
         line = io.StringIO()
         writer = csv.writer(line, delimiter="\t" if kind == "tsv" else ",")
-        for row in rows:
+        for row in _table(results, target):
             line.seek(line.truncate(0))
-            writer.writerow(map(_cell, row))
+            writer.writerow(as_text_cell(v) if isinstance(v, str) else v for v in row)
             file.write(line.getvalue().encode())
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, list):
-        value = LABEL_SEPARATOR.join(map(str, value)) or "none"
-    return as_text_cell(value) if isinstance(value, str) else value
+def _table(results: Iterable[Result], target: Target) -> Iterator[list[Any]]:
+    """The header and the rows, with a label set in one cell."""
+    yield columns(target)
+    for result in results:
+        yield [
+            LABEL_SEPARATOR.join(map(str, value)) or "none" if isinstance(value, list) else value
+            for value in flat(result, target)
+        ]
+
+
+def _write_workbook(file: BinaryIO, results: Iterable[Result], target: Target) -> None:
+    import openpyxl  # Slow to import.
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Predictions")
+
+    def cell(value: Any) -> Any:
+        if not (isinstance(value, str) or (type(value) is int and abs(value) >= _EXACT_NUMBERS)):
+            return value
+        text = _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+        if len(text) > _MAX_CELL_CHARACTERS:
+            raise InputError("An id is longer than a sheet's cell can be. Write a .csv file.")
+        made = openpyxl.cell.WriteOnlyCell(sheet, text)
+        # openpyxl would store "=1+1" as a formula, and "#N/A" as an error.
+        made.data_type, made.number_format = "s", "@"
+        return made
+
+    for row in _table(results, target):
+        sheet.append(list(map(cell, row)))
+    book.save(file)
 
 
 def _write_parquet(file: BinaryIO, results: Iterable[Result], target: Target) -> None:

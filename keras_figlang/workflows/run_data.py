@@ -1,5 +1,7 @@
 """Reading data as a finished run expects it."""
 
+from dataclasses import replace
+
 from keras_figlang.data.files.sources import Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.targets import LabelSet
@@ -35,6 +37,11 @@ def own_task(run: Run, source: Source | None, given: Columns) -> OwnTask:
     if source is None and not (stored and stored.path and stored.path.is_file()):
         place = f"is no longer at {stored.path}" if stored and stored.path else "was not a file"
         raise InputError(f"The training data of {run.folder} {place}. Give a file with --data.")
-    source = source or stored
-    assert source is not None
-    return OwnTask.of(source, column_choice(run, given), None, run.settings.target)
+    choice, columns, target = column_choice(run, given), run.settings.columns, run.settings.target
+    if source or not columns or given != Columns():
+        return OwnTask.of(source or stored, choice, None, target)  # type: ignore[arg-type]
+    # A later release may know more usual names than the run's did, and must read the same rows.
+    for role in {"context", "parent"} - columns.in_use.keys():
+        choice = choice.without(role)
+    assert stored is not None
+    return replace(OwnTask.of(stored, choice, None, target), columns=columns)

@@ -1,12 +1,18 @@
 import csv
 import io
+import json
+import os
 import sys
+import threading
 
+import openpyxl
 import pytest
+from openpyxl.utils.escape import unescape
 from pyarrow import parquet
 
+from keras_figlang.cli.main import main
 from keras_figlang.runs.predictor import Predictor
-from keras_figlang.workflows import prediction
+from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.journal import open_journal
 from tests.support.files import printed_rows, write_csv, write_jsonl
 from tests.support.processes import run_figlang
@@ -119,3 +125,73 @@ def test_tables_hold_the_same_results_and_no_formula(figlang, linear_run, tmp_pa
     for rows in (sheet, table):
         assert rows[0]["label"] == expected[0]["label"] and rows[-1]["error"] == "empty text"
         assert float(rows[0]["probability_SARCASM"]) == expected[0]["probabilities"]["SARCASM"]
+
+
+def test_a_workbook_and_a_json_list_hold_the_same_results(figlang, linear_run, tmp_path):
+    ids = ["=1+1", "#N/A", "007", 1234567890123456789, 7, "a\x01_x0041_"]
+    command = [
+        "predict",
+        linear_run,
+        write_jsonl(tmp_path / "in.jsonl", [{"id": each, "text": "Thanks"} for each in ids]),
+    ]
+    expected = printed_rows(figlang(*command))
+    figlang(*command, "--output", "o.json")
+    figlang(*command, "--output", "o.XLSX")
+    assert json.loads((tmp_path / "o.json").read_text()) == expected
+    _, *rows = openpyxl.load_workbook(tmp_path / "o.XLSX").active.rows
+    assert [row[0].data_type for row in rows] == list("ssssns")
+    assert [unescape(str(row[0].value)) for row in rows] == list(map(str, ids))
+    assert rows[0][3].value == expected[0]["probabilities"]["SARCASM"]
+
+
+def test_an_output_that_cannot_be_written_is_refused(
+    figlang, linear_run, tmp_path, monkeypatch, predicted
+):
+    command = ["predict", linear_run, write_jsonl(tmp_path / "in.jsonl", ROWS), "--output"]
+    for name in ("o.html", "o.csv.gz"):
+        assert "End its name in" in figlang(*command, name).stderr
+    assert figlang(*command, "o.txt", "--output-format", "csv").returncode == 0
+    monkeypatch.setattr(result_files, "MAX_SHEET_ROWS", 25)
+    assert "at most 25 results" in figlang(*command, "o.xlsx").stderr
+    (tmp_path / "o.xlsx.progress").rename("o.csv.progress")
+    assert "20 rows were predicted before" in figlang(*command, "o.csv").stderr
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    """The end to write to of a real pipe, which is standard input."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as source, os.fdopen(writing, "wb", buffering=0) as sink:
+        monkeypatch.setattr(sys, "stdin", source)
+        yield sink
+
+
+@pytest.mark.parametrize(
+    ("first", "line"),
+    [(b"", b'{"text": "Oh great"}\n'), (b"text,by\r\n", b"Oh great,a\r\n\r\n"), (b"", b"Hi\n")],
+)
+def test_rows_that_trickle_in_are_answered_one_by_one(linear_run, pipe, monkeypatch, first, line):
+    flushed, failsafe = [], threading.Timer(60, pipe.close)
+
+    class Reader(io.BytesIO):
+        """Sends the next row only once it has the answer to the last."""
+
+        def flush(self):
+            if not pipe.closed and (count := self.getvalue().count(b"\n")) not in (0, *flushed):
+                flushed.append(count)
+                pipe.write(line) if len(flushed) < 3 else pipe.close()
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Reader()))
+    pipe.write(first + line)
+    failsafe.start()
+    assert main(["predict", str(linear_run)]) == 0
+    failsafe.cancel()
+    assert flushed == [1, 2, 3]
+
+
+def test_rows_that_have_come_already_go_in_full_batches(figlang, linear_run, pipe, predicted):
+    pipe.write(b'{"text": "Oh great"}\n' * 25)
+    closing = threading.Timer(1, pipe.close)
+    closing.start()
+    assert figlang("predict", linear_run).returncode == 0 and predicted == [10, 10, 5]
+    closing.join()

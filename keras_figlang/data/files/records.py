@@ -33,6 +33,20 @@ class Table:
     header: Sequence[str] | None = None
     # From 0 to 1, or None where the end is not known.
     share_read: Callable[[], float | None] = lambda: None
+    # Whether the next row of a pipe has yet to come.
+    is_paused: Callable[[], bool] = lambda: False
+    # Whether the file has no header, so that `header` is "1", "2" and so on.
+    by_position: bool = False
+
+
+class ClassName(str):
+    """The name of a class that its file stores as the number `code`."""
+
+    code: int
+
+
+def positions(width: int) -> list[str]:
+    return [str(number) for number in range(1, width + 1)]
 
 
 def too_large(where: str) -> InputError:
@@ -53,15 +67,24 @@ def name_key(name: str) -> str:
 def find_header(rows: Sequence[Sequence[str]], used: UsedNames) -> int | None:
     """Which of `rows` is the header: the first with the most names in use, if any has one."""
     counts = [
-        len(names) if (names := used(cells)) and not _is_data(rows, number, names) else 0
+        len(names) if (names := used(cells)) and not _is_data(rows, number, names, used) else 0
         for number, cells in enumerate(rows)
     ]
     return counts.index(max(counts)) if any(counts) else None
 
 
-def _is_data(rows: Sequence[Sequence[str]], number: int, names: Sequence[str]) -> bool:
-    """Whether a row has such `names` as "comment" only as values, under a header as wide."""
+def _is_data(
+    rows: Sequence[Sequence[str]], number: int, names: Sequence[str], used: UsedNames
+) -> bool:
+    """Whether a row has such `names` as "comment" only as values."""
     cells = rows[number]
+    was_named = not (used(["text"]) and used(["body"]))
+    if len(names) == 1 and number and any(rows[number - 1]) and not was_named:
+        # In a column of posts, one may read "Review", or "Good, review, thanks".
+        below = [row for row in rows[number + 1 :] if any(row)][:3]
+        if sum(map(bool, cells)) == 1 or not any(row[1:] for row in below):
+            return True
+    # Otherwise it takes a header above, that is as wide.
     if not any(sum(map(bool, row)) >= max(2, sum(map(bool, cells))) for row in rows[:number]):
         return False
     others = (row for row in rows[number + 1 :] if row != cells)
@@ -76,12 +99,20 @@ def _is_data(rows: Sequence[Sequence[str]], number: int, names: Sequence[str]) -
 def under_header(
     header: Sequence[str], rows: Iterable[tuple[str, Sequence[Any]]]
 ) -> Iterator[Record]:
-    """The rows that are not blank, nor the header again, as where two exports were joined."""
+    """The rows that are not blank, nor the header again, as where two exports were joined.
+
+    The empty cell of a table of one column is a row, since it cannot be told from an empty post.
+    """
     names = list(header)
     for where, cells in rows:
-        again = len(cells) >= len(names) > 1 and all(
-            str(cell).strip('\ufeff" ') == name for cell, name in zip(cells, names, strict=False)
+        again = (
+            len(cells) >= len(names) > 1
+            and not names[0].isdecimal()
+            and all(
+                str(cell).strip('\ufeff" ') == name
+                for cell, name in zip(cells, names, strict=False)
+            )
         )
-        if not (again or all(map(is_blank, cells))):
+        if len(cells) == len(names) == 1 or not (again or all(map(is_blank, cells))):
             padded = [*cells, *[""] * (len(names) - len(cells))]
             yield Record(where, dict(zip(names, padded, strict=False)))

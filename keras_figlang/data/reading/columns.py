@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from keras_figlang.data.files.records import name_key
 from keras_figlang.errors import InputError
 
 # As a flag's value: the file has no such column, whatever its names suggest.
 NO_COLUMN = "none"
+# The two parts of a Reddit submission, as the name of one column.
+SUBMISSION = "title+selftext"
 # For each role, groups of names. An earlier group wins; two names of one group are ambiguous.
 _USUAL_NAMES = {
     "text": [
@@ -19,6 +22,8 @@ _USUAL_NAMES = {
         "texto body comment comment_text comment_body content tweet tweet_text tuit "
         "post post_text message reply utterance sentence headline review comentario mensaje "
         "contenido respuesta",
+        SUBMISSION,
+        "selftext",
     ],
     "label": [
         "label",
@@ -31,11 +36,13 @@ _USUAL_NAMES = {
         "context",
         "contexto",
         "parent parent_text parent_comment parent_body previous_turns",
+        "reply_to in_reply_to",
     ],
     "parent": [
         "parent_id",
         "in_reply_to_status_id_str",
         "in_reply_to_status_id in_reply_to_tweet_id in_reply_to_id reply_to_id parent_comment_id",
+        "referenced_tweets",
     ],
     "id": ["id_str", "id", "comment_id", "tweet_id", "message_id", "post_id"],
     "split": ["split"],
@@ -45,6 +52,9 @@ _USUAL_KEYS = {
     role: [set(map(name_key, group.split())) for group in groups]
     for role, groups in _USUAL_NAMES.items()
 }
+ID_KEYS = set.union(*_USUAL_KEYS["id"])
+# Columns that hold either the parent's text or its id.
+TEXT_OR_ID_KEYS = {"parent", "replyto", "inreplyto"}
 _SHOWN_NAMES = 40
 
 
@@ -58,13 +68,31 @@ class Columns(BaseModel, frozen=True):
     id: str | None = None
     # Says of each row whether it is for training, dev or test.
     split: str | None = None
+    # Unless they are set, these three are not stored, so older runs keep their digests.
+    # In place of `label`, a column of 0 and 1 for each label of a label set.
+    label_set: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    # Values in the label column that mean that a row has no label.
+    unlabelled_values: tuple[str, ...] = Field(default=(), exclude_if=lambda values: not values)
+    # How many columns the file had, if it had no header.
+    headerless_width: int = Field(default=0, exclude_if=lambda width: not width)
 
     @property
-    def by_role(self) -> dict[str, str]:
-        return self.model_dump(exclude_none=True)
+    def by_role(self) -> dict[str, Any]:
+        """A label set's columns are a tuple."""
+        names = {role: getattr(self, role) for role in ROLES} | {
+            "label": self.label_set or self.label
+        }
+        return {role: name for role, name in names.items() if name is not None}
+
+    def with_roles(self, **names: Any) -> "Columns":
+        """The reverse of `by_role`."""
+        if "label" in names:
+            label, is_set = names["label"], isinstance(names["label"], tuple)
+            names |= {"label": None, "label_set": label} if is_set else {"label_set": ()}
+        return self.model_copy(update=names)
 
     @property
-    def in_use(self) -> dict[str, str]:
+    def in_use(self) -> dict[str, Any]:
         return {role: name for role, name in self.by_role.items() if name != NO_COLUMN}
 
     @property
@@ -79,8 +107,8 @@ class ColumnChoice:
     given: Columns = field(default_factory=Columns)
     remembered: Columns = field(default_factory=Columns)
 
-    def giving(self, **columns: str) -> "ColumnChoice":
-        return ColumnChoice(self.given.model_copy(update=columns), self.remembered)
+    def giving(self, **columns: Any) -> "ColumnChoice":
+        return ColumnChoice(self.given.with_roles(**columns), self.remembered)
 
     def without(self, role: str) -> "ColumnChoice":
         return self.giving(**{role: NO_COLUMN})
@@ -93,47 +121,88 @@ class ColumnChoice:
                     f"{source}: either of the columns {_listed(found)} could be the {role}. "
                     f"Choose with --{role}-column, or rename one."
                 )
-        return Columns(**{role: found[0] for role, found in candidates.items()})
+        return Columns().with_roles(**{role: found[0] for role, found in candidates.items()})
 
     def used(self, names: Sequence[str]) -> list[str]:
-        """The names that have a role, if the text is among them."""
+        """The names that the roles draw on, if the text is among them."""
         candidates = self._candidates(names)
-        return [found[0] for found in candidates.values()] if "text" in candidates else []
+        if "text" not in candidates:
+            return []
+        chosen = [name for found in candidates.values() for name in _each(found[0])]
+        sources = [name if name in names else name.partition(".")[0] for name in chosen]
+        if SUBMISSION in _with_submission(names):
+            sources = [name for name in sources if name != SUBMISSION] + SUBMISSION.split("+")
+        return sources
 
-    def require(
-        self, roles: Sequence[str], names: Sequence[str], source: str, hint: str = ""
-    ) -> None:
-        """Refuse `names` if they lack one of the `roles`, or any column that was given."""
+    def lacks(self, roles: Sequence[str], names: Sequence[str]) -> str | None:
+        """The first of the roles that were given a column, or of `roles`, that has none."""
         candidates = self._candidates(names)
-        given = self.given.in_use
-        for role in (role for role in (*given, *roles) if role not in candidates):
-            problem = f"no column {given[role]!r}" if role in given else f"no {role} column"
-            raise InputError(
-                f"{source} has {problem}. Its columns: {_listed(names)}. "
-                f"Name one with --{role}-column.{hint}"
-            )
+        return next((role for role in (*self.given.in_use, *roles) if role not in candidates), None)
 
-    def _candidates(self, names: Sequence[str]) -> dict[str, list[str]]:
+    def no_column(self, role: str, names: Sequence[str], source: str, hint: str = "") -> InputError:
+        keys = set(map(name_key, names))
+        given = _each(self.given.in_use.get(role, ()))
+        absent = next((name for name in given if name_key(name) not in keys), None)
+        problem = f"no column {absent!r}" if absent else f"no {role} column"
+        return InputError(
+            f"{source} has {problem}. Its columns: {_listed(names)}. "
+            f"Name one with --{role}-column.{hint}"
+        )
+
+    def _candidates(self, names: Sequence[str]) -> dict[str, list[Any]]:
         given = self.remembered.ignored | self.given.by_role
         # Context comes one way or the other.
         for role, other in (("context", "parent"), ("parent", "context")):
             if given.get(role, NO_COLUMN) != NO_COLUMN:
                 given.setdefault(other, NO_COLUMN)
-        stated = (given | self.remembered.by_role | given).items()
-        wishes = [(role, {name_key(name)}) for role, name in stated if name != NO_COLUMN]
-        for role in (role for role in _USUAL_KEYS if role not in given):
-            wishes += [(role, keys) for keys in _USUAL_KEYS[role]]
+        stated = given | self.remembered.by_role | given
+        free = [(name, name_key(name)) for name in _with_submission(names) if name]
+        roots = {name.partition(".")[0] for name in names}
+        candidates: dict[str, list[Any]] = {}
 
-        free = [(name, name_key(name)) for name in names if name]
-        candidates: dict[str, list[str]] = {}
-        for role, keys in wishes:
-            if role not in candidates and (found := [name for name, key in free if key in keys]):
-                exact = [name for name in found if (role, name) in stated]
-                candidates[role] = exact or found
-                free = [(name, key) for name, key in free if name not in candidates[role]]
+        def having(keys: set[str]) -> list[str]:
+            return [name for name, key in free if key in keys]
+
+        def matching(wish: str) -> list[str]:
+            found = having({name_key(wish)})
+            is_path = "." in wish and wish.partition(".")[0] in roots
+            return [name for name in found if name == wish] or found or [wish] * is_path
+
+        def assign(role: str, found: list[Any]) -> None:
+            if found and role not in candidates:
+                candidates[role] = found
+                taken = [name for each in found for name in _each(each)]
+                free[:] = [(name, key) for name, key in free if name not in taken]
+
+        for role, wish in stated.items():
+            if isinstance(wish, tuple) and all(several := list(map(matching, wish))):
+                assign(role, [tuple(found[0] for found in several)])
+            elif isinstance(wish, str) and wish != NO_COLUMN:
+                assign(role, matching(wish))
+        for role in (role for role in ROLES if role not in given):
+            for keys in _USUAL_KEYS[role]:
+                assign(role, having(keys))
+        if list(names) == ["1"] and "text" not in given:
+            assign("text", having({"1"}))
         if "context" in candidates and "parent" in candidates:
-            del candidates["context" if "parent" in self.remembered.in_use else "parent"]
+            by_id = name_key(candidates["context"][0]) in TEXT_OR_ID_KEYS - {"parent"}
+            del candidates["context" if by_id or "parent" in self.remembered.in_use else "parent"]
         return candidates
+
+
+def one_or_several(names: Sequence[str]) -> str | tuple[str, ...] | None:
+    """As `Columns.with_roles` takes a flag that may be repeated."""
+    if len({name_key(name) for name in names}) < len(names):
+        raise InputError("--label-column names one column twice.")
+    return tuple(names) if len(names) > 1 else next(iter(names), None)
+
+
+def _each(names: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names
+
+
+def _with_submission(names: Sequence[str]) -> Sequence[str]:
+    return [*names, SUBMISSION] if "title" in names and "selftext" in names else names
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -9,9 +9,10 @@ from typing import Any, get_args
 
 import numpy as np
 
+from keras_figlang.data.reading.label_cells import unlabelled_flag
 from keras_figlang.data.reading.label_options import Kind, LabelOptions
 from keras_figlang.data.reading.posts import Post, as_list, encodable
-from keras_figlang.data.spelling import label_key, label_list, number, truth
+from keras_figlang.data.spelling import label_key, label_list, number, only_item, saying_yes, truth
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target, has_two_classes
 from keras_figlang.errors import InputError
 
@@ -21,31 +22,19 @@ MAX_LABELS = 200
 MAX_LABEL_CHARACTERS = 200
 # More distinct whole numbers than this are a score.
 _MOST_NUMBERED_CLASSES = 12
-_MISSING = {"na", "n a", "#n a", "nan", "null", "<na>", "\\n"}
-_NEGATION = re.compile(r"(not?|non|sin|un)\b|not|non")
-_FIGURATIVE = re.compile(r"sarc|iron|irón|humo|funny|joke|chiste|satir")
+# A class is a stray if it has few rows, both outright and beside the second commonest class.
+_FEW_ROWS, _FEW_OF_ALL, _FEW_OF_SECOND = 10, 0.001, 0.1
 
 
-def without_missing_marks(posts: list[Post]) -> list[Post]:
-    """Among numbers or booleans, "NA" and "NULL" can only mean that a row has no label."""
-    keys = {label_key(post.label) for post in posts if post.label is not None}
-    marks, others = keys & _MISSING, keys - _MISSING
-    if {truth(key) for key in others - {"none"}} == {False, True}:
-        marks, others = marks | (keys & {"none"}), others - {"none"}
-    if not marks:
-        return posts
-    if any(number(key) is None and truth(key) is None for key in others):
-        message = "%r is read as a label. If it means that a row has none, empty those cells."
-        log.warning(
-            message,
-            next(post.label for post in posts if post.label and label_key(post.label) in marks),
-        )
-        return posts
-    return [post._replace(label=None) if label_key(post.label) in marks else post for post in posts]
-
-
-def infer_target(posts: Sequence[Post], options: LabelOptions, source: str) -> Target:
-    target = _target(posts, options.kind, source)
+def infer_target(
+    posts: Sequence[Post], options: LabelOptions, source: str, names: Sequence[str] = ()
+) -> Target:
+    """`names` are those of a label set that has a column for each label."""
+    if names and options.kind not in (None, "label-set"):
+        raise InputError(f"Several label columns are a label set, not --kind {options.kind}.")
+    target = _target(posts, options, source)
+    if names:
+        target = LabelSet(names=tuple(names))
     if options.positive is not None:
         target = _with_positive(target, options.positive)
     if options.metric is None:
@@ -67,7 +56,7 @@ def _with_positive(target: Target, typed: object) -> Target:
     return Classes(names=target.names[::-1], values=target.values[::-1])
 
 
-def _target(posts: Sequence[Post], kind: Kind | None, source: str) -> Target:
+def _target(posts: Sequence[Post], options: LabelOptions, source: str) -> Target:
     labelled = [post for post in posts if post.label is not None]
     if not labelled:
         raise InputError(f"{source} has no labelled rows.")
@@ -75,17 +64,38 @@ def _target(posts: Sequence[Post], kind: Kind | None, source: str) -> Target:
         items = as_list(post.label)
         if any(isinstance(item, list | dict) for item in items or [post.label] * (items is None)):
             raise InputError(f"{post.where}: a label must be a name, a number or a list of them.")
-    kind = kind or _kind(labelled)
+    kind = options.kind or _kind(labelled)
+    if kind == "label-set":
+        return _label_set([label_list(post.label) for post in labelled], source)
+    _warn_of_a_lone_negative(labelled, source)
     if kind == "score":
         return _score(labelled, source)
-    if kind == "label-set":
-        groups = _grouped((item for post in labelled for item in label_list(post.label)), source)
-        if not groups:
-            raise InputError(f"Every label list in {source} is empty.")
-        return LabelSet(**_named(groups, sorted(groups, key=_order)))
-    if listed := next((post for post in labelled if isinstance(post.label, list)), None):
-        raise InputError(f"{listed.where}: a list is not one class. Use --kind label-set.")
-    return _classes([post.label for post in labelled], source)
+    labels = [only_item(post.label) for post in labelled]
+    for post, label in zip(labelled, labels, strict=True):
+        if isinstance(label, list):
+            raise InputError(f"{post.where}: a list is not one class. Use --kind label-set.")
+    return _classes(labels, options.keep_rare_labels, source)
+
+
+def _label_set(rows: Sequence[list[Any]], source: str) -> LabelSet:
+    groups = _grouped((item for row in rows for item in row), source)
+    if not groups:
+        raise InputError(f"Every label list in {source} is empty.")
+    width, *others = set(map(len, rows))
+    if width > 1 and not others and groups.keys() <= {"0", "1", "true", "false"}:
+        if width > MAX_LABELS:
+            raise InputError(f"{source} has over {MAX_LABELS} labels.")
+        numbers = tuple(range(1, width + 1))
+        return LabelSet(names=tuple(map(str, numbers)), values=numbers, multi_hot=True)
+    return LabelSet(**_named(groups, sorted(groups, key=_order)))
+
+
+def _warn_of_a_lone_negative(posts: Sequence[Post], source: str) -> None:
+    keys = {label_key(post.label) for post in posts}
+    negatives = [key for key in keys if (number(key) or 0) < 0]
+    if len(keys) > 2 and len(negatives) == 1 and negatives[0] in ("-1", "-99", "-100", "-999"):
+        message = "%s: %s is read as a label. If it means that a row has none, pass %s."
+        log.warning(message, source, negatives[0], unlabelled_flag(negatives[0]))
 
 
 def _kind(posts: Sequence[Post]) -> Kind:
@@ -95,10 +105,13 @@ def _kind(posts: Sequence[Post]) -> Kind:
         return "label-set"
     numbers = [number(post.label) for post in posts]
     distinct = {value for value in numbers if value is not None}
+    texts = {str(post.label) for post, value in zip(posts, numbers, strict=True) if value is None}
+    if any(re.fullmatch(r"\d+((\s*[;|]\s*|, )\d+)+|\d{1,2}(,\d{1,2}){2,}", text) for text in texts):
+        return "label-set"
+    _refuse_pairs_of_numbers(posts)
     whole = all(value.is_integer() for value in distinct)
     if len(distinct) > (_MOST_NUMBERED_CLASSES if whole else 2):
         return "score"
-    texts = {str(post.label) for post, value in zip(posts, numbers, strict=True) if value is None}
     alone = set(map(label_key, texts))
     for text in texts:
         # A comma may be part of a name: "yes, very".
@@ -108,12 +121,28 @@ def _kind(posts: Sequence[Post]) -> Kind:
     return "classes"
 
 
+def _refuse_pairs_of_numbers(posts: Sequence[Post]) -> None:
+    """A cell such as 1,2 may be two labels, if what follows a comma is always a label elsewhere."""
+    typed = {str(post.label).strip(): post for post in reversed(posts)}
+    if not all(re.fullmatch(r"\d+(,\d+)?", text) for text in typed):
+        return
+    parts = {text: text.split(",") for text in typed}
+    pairs = {text: each for text, each in parts.items() if len(each) == 2}
+    firsts, seconds = {each[0] for each in parts.values()}, {each[1] for each in pairs.values()}
+    if seconds - {"0", "5"} and seconds <= firsts and all(a != b for a, b in pairs.values()):
+        text = next(text for text, each in reversed(pairs.items()) if each[1] not in ("0", "5"))
+        raise InputError(
+            f"{typed[text].where}: {text!r} is either two labels or a decimal. Pass "
+            "--kind label-set or --kind score."
+        )
+
+
 def _score(posts: Sequence[Post], source: str) -> Score:
     for post in posts:
         if number(post.label) is None:
             raise InputError(
-                f"{post.where}: {post.label!r} is not a number, as a score must be. Empty the "
-                "cell if the row has no label, or pass another --kind."
+                f"{post.where}: {post.label!r} is not a number, as a score must be. If the row "
+                f"has no label, pass {unlabelled_flag(post.label)}. Or pass another --kind."
             )
     marks = {mark for post in posts for mark in re.findall("[.,]", str(post.label))}
     for post in posts if len(marks) > 1 else ():
@@ -128,7 +157,7 @@ def _score(posts: Sequence[Post], source: str) -> Score:
     return Score(low=values.min(), high=values.max(), spread=float(f"{values.std():.3g}"))
 
 
-def _classes(labels: Sequence[Any], source: str) -> Classes:
+def _classes(labels: Sequence[Any], keep_rare: bool, source: str) -> Classes:
     groups = _grouped(labels, source)
     truths = {key: truth(key) for key in groups}
     letters = sum(len(key) == 1 and key.isalpha() for key in groups)
@@ -146,16 +175,27 @@ def _classes(labels: Sequence[Any], source: str) -> Classes:
             f"{source} has {len(groups)} different labels in {len(labels)} rows. Is it the "
             "right --label-column?"
         )
+    if not keep_rare:
+        _refuse_strays(groups, source)
     keys = sorted(groups, key=_order)
     if len(keys) == 2 and None in map(number, keys):
-        keys.sort(key=lambda key: (_positivity(key), -len(groups[key])))
+        # The positive class, which comes second, is the one that says yes, or else the rarer one.
+        keys.sort(key=lambda key: -len(groups[key]))
+        keys = keys[::-1] if saying_yes(*keys) == 0 else keys
     return Classes(**_named(groups, keys))
 
 
-def _positivity(key: str) -> tuple[int, bool]:
-    """Of two classes, the positive one is the one that says yes, or else the rarer one."""
-    said = {True: 1, False: -1, None: -bool(_NEGATION.match(key))}[truth(key)]
-    return said, bool(_FIGURATIVE.search(key))
+def _refuse_strays(groups: dict[str, list[Any]], source: str) -> None:
+    """A slip or a tool's "error" would count in macro-F1 as much as any real class."""
+    counts = sorted(map(len, groups.values()))
+    few = min(max(_FEW_ROWS, _FEW_OF_ALL * sum(counts)), _FEW_OF_SECOND * counts[-2])
+    if strays := [rows for rows in groups.values() if len(rows) < few]:
+        listed = ", ".join(f"{rows[0]!r} ({len(rows)})" for rows in strays)
+        flags = " ".join(unlabelled_flag(rows[0]) for rows in strays)
+        raise InputError(
+            f"{source} has too few rows to learn or score of {listed}. To leave those rows "
+            f"unlabelled, pass {flags}. To train on them, pass --keep-rare-labels."
+        )
 
 
 def _grouped(labels: Iterable[Any], source: str) -> dict[str, list[Any]]:
@@ -167,6 +207,15 @@ def _grouped(labels: Iterable[Any], source: str) -> dict[str, list[Any]]:
             f"{source} has over {MAX_LABELS} labels, or one of over {MAX_LABEL_CHARACTERS} "
             "characters. Is it the right --label-column?"
         )
+    for key, group in groups.items():
+        if "." in key and number(key) is not None:
+            spellings = {each.strip().replace(",", ".") for each in group if isinstance(each, str)}
+            if len(spellings) > 1:
+                first, second, *_ = sorted(spellings)
+                raise InputError(
+                    f"{source} has the labels {first!r} and {second!r}, which are one number. "
+                    "Spell them alike if they are one label, or else put a letter before each."
+                )
     return groups
 
 

@@ -8,12 +8,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from keras_figlang.data.examples import Example
+from keras_figlang.data.files.nested import value_at
 from keras_figlang.data.files.records import MAX_ROW_CHARACTERS, Record, is_blank, too_large
-from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.reading.columns import SUBMISSION, Columns
 from keras_figlang.errors import InputError
 
 MAX_TURNS = 1000
-_WRITTEN_LIST = re.compile(r"""\[\s*(["'\d].*)?\]|\(["'].*,.*\)""", re.DOTALL)
+_TAKEN_DOWN = ("[removed]", "[deleted]")
+_WRITTEN_LIST = re.compile(r"""\[\s*(["'\d{].*)?\]|\(["'].*,.*\)""", re.DOTALL)
 _ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.]+)\s*,?""")
 
 
@@ -37,14 +39,18 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
     """A row without an id takes its `position`."""
 
     def cell(name: str | None) -> Any:
-        return record.cells.get(name) if name else None
+        return cell_of(record, name) if name else None
 
     identifier: str | int = position
     try:
         if not is_blank(cell(columns.id)):
             identifier = _id(cell(columns.id), columns.id)
-        parent = None if is_blank(cell(columns.parent)) else _id(cell(columns.parent), "parent")
+        parent = _replied_to(cell(columns.parent))
+        parent = None if is_blank(parent) else _id(parent, "parent")
         text = _text(cell(columns.text), f'"{columns.text}" must be a text')
+        # Among comments, a submission has an empty body.
+        if not text.strip() and "selftext" in record.cells and columns.text != "selftext":
+            text = cell(SUBMISSION)
         turns = _turns(cell(columns.context), columns.context)
     except _WrongKindError as error:
         return Post(record.where, Example(identifier, ""), fault=str(error))
@@ -52,7 +58,10 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
         raise InputError(f"{record.where}: a row may have at most {MAX_TURNS:,} context turns.")
     if len(text) + sum(map(len, turns)) > MAX_ROW_CHARACTERS:
         raise too_large(record.where)
-    label = None if is_blank(cell(columns.label)) else cell(columns.label)
+    if columns.label_set:
+        label: Any = {name: cell(name) for name in columns.label_set}
+    else:
+        label = None if is_blank(cell(columns.label)) else cell(columns.label)
     parent_id = None if parent is None else str(parent)
     return Post(
         record.where,
@@ -65,6 +74,23 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
     )
 
 
+def cell_of(record: Record, name: str) -> Any:
+    if name in record.cells:
+        return record.cells[name]
+    if name != SUBMISSION:
+        return value_at(record.cells, name)
+    parts = (_text(record.cells.get(part), f'"{part}" must be a text') for part in name.split("+"))
+    return "\n\n".join(part for part in parts if part.strip() not in ("", *_TAKEN_DOWN))
+
+
+def _replied_to(parent: Any) -> Any:
+    """Of a list of references, such as quotes and replies, the id in the one that is a reply."""
+    references = as_list(parent) if parent is not None else None
+    if references is None or not all(isinstance(each, dict) for each in references):
+        return parent
+    return next((each.get("id") for each in references if "repl" in str(each.get("type"))), None)
+
+
 def encodable(text: str) -> str:
     """Drop lone surrogates, which are left where a tool cut an emoji in half."""
     return text.encode("utf-8", "ignore").decode()
@@ -75,7 +101,7 @@ def as_list(value: Any) -> list[Any] | None:
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
-        for parse in (json.loads, _python_list):
+        for parse in (json.loads, _python_list, ast.literal_eval):
             with (
                 suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
                 warnings.catch_warnings(action="ignore"),

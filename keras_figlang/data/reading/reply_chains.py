@@ -1,7 +1,7 @@
 """Rebuilding each post's context from the ids of parents, which may come anywhere in a file."""
 
-import json
 import logging
+import pickle
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -16,11 +16,16 @@ log = logging.getLogger(__name__)
 MAX_ANCESTORS = 32
 # Reddit puts a kind before an id ("t1_"), and tools put ".0" after a number.
 _ID = re.compile(r"(?P<kind>t\d_)?(?P<bare>.*?)(?:(?<=\d)[.,]0)?", re.DOTALL)
-_FIND_PARENT = """
-SELECT min(rowid), parent, text FROM posts
-WHERE id = ?1 AND (?2 IS NULL OR kind = ?2
-    OR kind IS NULL AND NOT EXISTS (SELECT 1 FROM posts WHERE id = ?1 AND kind = ?2))
-GROUP BY text LIMIT 2
+# One row for each id and kind, so that a look-up costs the same however many rows have that id.
+_INDEX = """
+CREATE INDEX by_id ON posts (id, kind);
+CREATE TABLE ids AS SELECT id, kind, min(rowid) AS first, min(text) != max(text) AS differ
+    FROM posts WHERE id IS NOT NULL GROUP BY id, kind;
+CREATE INDEX ids_by_id ON ids (id);
+"""
+_FIND = """
+SELECT ids.kind, differ, first, parent, text FROM ids JOIN posts ON posts.rowid = first
+WHERE ids.id = ? ORDER BY first
 """
 
 
@@ -35,12 +40,12 @@ class ReplyChains:
             database.execute("CREATE TABLE posts (id, kind, parent, text, rest)")
             insert = "INSERT INTO posts VALUES (?, ?, ?, ?, ?)"
             total = database.executemany(insert, map(_stored, posts)).rowcount
-            database.execute("CREATE INDEX by_id ON posts (id)")
+            database.executescript(_INDEX)
             orphans = 0
             for number, parent, text, rest in database.execute(
                 "SELECT rowid, parent, text, rest FROM posts ORDER BY rowid"
             ):
-                where, identifier, label, fault, split = json.loads(rest)
+                where, identifier, label, fault, split = pickle.loads(rest)
                 ancestors = _ancestors(database, number, parent, where)
                 orphans += parent is not None and not ancestors
                 self.share_read = number / total
@@ -52,10 +57,12 @@ class ReplyChains:
             log.warning("%d rows reply to a post that is not in %s.", orphans, self._name)
 
 
-def _stored(post: Post) -> tuple[str | None, ...]:
-    rest = json.dumps(
-        [post.where, post.example.id, post.label, post.fault, post.split], default=str
-    )
+def bare_id(identifier: object) -> str:
+    return _split(str(identifier).strip())[0]
+
+
+def _stored(post: Post) -> tuple[str | bytes | None, ...]:
+    rest = pickle.dumps((post.where, post.example.id, post.label, post.fault, post.split))
     bare, kind = _split(str(post.example.id)) if post.has_own_id else (None, None)
     parent, parents_kind = _split(post.parent_id or "")
     # A Reddit comment can have a submission's id, but only a comment replies to another post.
@@ -73,15 +80,18 @@ def _ancestors(database: sqlite3.Connection, row: int, parent: str | None, where
     texts: list[str] = []
     seen = {row}
     while parent is not None and len(texts) < MAX_ANCESTORS:
-        found = database.execute(_FIND_PARENT, _split(parent)).fetchall()
-        if len(found) > 1:
+        bare, kind = _split(parent)
+        found = database.execute(_FIND, (bare,)).fetchall()
+        if kind:
+            found = [each for each in found if each[0] == kind] or [e for e in found if not e[0]]
+        if any(differ or text != found[0][-1] for _, differ, _, _, text in found):
             raise InputError(
                 f"{where}: different posts have the id {parent!r}, so its thread is unknown. "
                 "A spreadsheet may have rounded long ids."
             )
-        if not found or found[0][0] in seen:
+        if not found or found[0][2] in seen:
             break
-        row, parent, text = found[0]
+        row, parent, text = found[0][2:]
         seen.add(row)
         texts.append(text)
     return texts

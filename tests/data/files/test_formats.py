@@ -144,12 +144,21 @@ def test_texts_without_much_around_them(file, name, content, texts):
     assert [row.response for row in examples(file(content, name))] == texts
 
 
-@given(st.lists(st.text(min_size=1), min_size=1, max_size=5), st.integers(1, 40))
-def test_json_reads_alike_wherever_its_window_ends(texts, window):
-    records = [{"text": text, "n": [-1.5e10, None, True]} for text in texts]
+LIKE_BAD_JSON = ['a": NaN, b', ": NaN", "\\ud83d", "😂", "];", "}\ufeff{"]
+
+
+@given(
+    st.lists(st.text(min_size=1) | st.sampled_from(LIKE_BAD_JSON), min_size=1, max_size=5),
+    st.integers(1, 40),
+    st.sampled_from([None, 1]),
+)
+def test_json_reads_alike_wherever_its_window_ends(texts, window, indent):
+    records = [{"text": text, "n": [-1.5e10, None, True, 10**22]} for text in texts]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_records, "BLOCK_BYTES", window)
-        found = json_records.json_records(io.StringIO(json.dumps(records, indent=1)), "a")
+        patch.setattr(json_records, "_PIECE_CHARACTERS", window)
+        found = json_records.json_records(
+            io.StringIO(json.dumps(records, indent=indent)), "a", ColumnChoice().used
+        )
         assert [record.cells for record in found] == records
 
 
