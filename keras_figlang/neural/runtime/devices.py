@@ -16,6 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.errors import InputError
+from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.runs.execution import Execution
 
 log = logging.getLogger(__name__)
@@ -87,6 +88,7 @@ def computing_in(precision: str) -> Iterator[None]:
 @functools.cache
 def open_devices(execution: Execution) -> Devices:
     """Call before any other TensorFlow operation. `auto` never looks at the network."""
+    start_tensorflow()
     devices = _open(execution)
     if execution.precision == "auto" and (devices.compiled or _has_bfloat16()):
         description = f"{devices.description}, in bfloat16"
@@ -96,11 +98,9 @@ def open_devices(execution: Execution) -> Devices:
 
 def _open(execution: Execution) -> Devices:
     if execution.strategy == "cpu":
-        tf.config.set_visible_devices([], "GPU")
+        _hide_gpus()
         return Devices("CPU", tf.distribute.get_strategy())
     gpus = tf.config.get_visible_devices("GPU")
-    for gpu in gpus:
-        tf.config.experimental.set_memory_growth(gpu, True)
     if execution.multi_worker:
         strategy = _join_cluster()
         description = f"{strategy.num_replicas_in_sync} replicas on several workers"
@@ -115,6 +115,16 @@ def _open(execution: Execution) -> Devices:
         description = f"{len(names)} {_model_of(gpus)}, mirrored"
         return Devices(description, tf.distribute.MirroredStrategy(names))
     return Devices(_model_of(gpus), tf.distribute.get_strategy())
+
+
+def _hide_gpus() -> None:
+    try:
+        tf.config.set_visible_devices([], "GPU")
+    except RuntimeError as error:
+        raise InputError(
+            "This process has already used TensorFlow with a GPU, which can no longer be hidden. "
+            "Use the strategy cpu in a new process, or leave the strategy as auto."
+        ) from error
 
 
 def _model_of(gpus: Sequence[tf.config.PhysicalDevice]) -> str:

@@ -1,11 +1,13 @@
 """Starting TensorFlow: without its start-up messages, and with memory set up for it."""
 
 import ctypes
+import functools
 import importlib
 import os
 import platform
 import sys
 import tempfile
+from contextlib import suppress
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.forks import forked_from
@@ -15,18 +17,30 @@ _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
 
 def start_tensorflow() -> None:
-    """Call it before any use. It sets nothing up if the program imported TensorFlow itself."""
+    """Call it before any use."""
     if forked_from("tensorflow"):
         raise InputError(
             "This process was forked from one that had used TensorFlow, which would hang here. "
             "Start workers with multiprocessing.get_context('spawn'), or with joblib's default "
             "backend."
         )
-    if "tensorflow" in sys.modules:
-        return
-    _reuse_freed_memory()
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
-        _import_quietly()
+    # A program that imported TensorFlow itself keeps its own messages and allocator.
+    if "tensorflow" not in sys.modules:
+        _reuse_freed_memory()
+        if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
+            _import_quietly()
+    _grow_gpu_memory()
+
+
+@functools.cache
+def _grow_gpu_memory() -> None:
+    """TensorFlow would otherwise take all of each GPU's memory, at its first operation."""
+    import tensorflow as tf
+
+    for gpu in tf.config.list_physical_devices("GPU"):
+        # Too late if the user's program has used a device, and needless if it has set a limit.
+        with suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def _reuse_freed_memory() -> None:

@@ -1,6 +1,7 @@
 """One training step and one prediction step, the same on one device or many."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import keras
@@ -42,6 +43,8 @@ class Steps:
         self._model, self._devices, self.accumulate = model, devices, accumulate
         self._loss = loss
         self._weights = [weight.value for weight in model.trainable_weights]
+        weights = {id(weight) for weight in model.weights}
+        self._seeds = [item.value for item in model.variables if id(item) not in weights]
         with devices.building():
             self._optimizer = Adam(self._weights, rate_factors)
         self._train = self._distributed(self._train_replica)
@@ -54,9 +57,7 @@ class Steps:
     @property
     def state(self) -> list[tf.Variable]:
         """All that training changes: weights, dropout seeds and the optimizer's moments."""
-        weights = {id(weight) for weight in self._model.weights}
-        seeds = [item.value for item in self._model.variables if id(item) not in weights]
-        return [*self._weights, *seeds, *self._optimizer.variables]
+        return [*self._weights, *self._seeds, *self._optimizer.variables]
 
     def distribute(self, batches: tf.data.Dataset) -> Iterator[Batch]:
         """Every worker makes the same batches, and each replica takes its share of the rows."""
@@ -99,7 +100,9 @@ class Steps:
 
     def _train_replica(self, batch: Batch, numbers: tf.Tensor) -> tf.Tensor:
         rate, step, stop = tf.unstack(numbers)
-        local = self._accumulated(batch) if self.accumulate > 1 else self._loss_and_gradients(batch)
+        gradients_of = self._accumulated if self.accumulate > 1 else self._loss_and_gradients
+        with self._seeds_of_replica():
+            local = gradients_of(batch)
         stops, loss, *gradients = tf.distribute.get_replica_context().all_reduce(
             "SUM", [stop, *local]
         )
@@ -107,11 +110,26 @@ class Steps:
         self._optimizer.apply(gradients, rate=rate, step=step)
         return tf.stack([loss, norm, stops])
 
+    @contextmanager
+    def _seeds_of_replica(self) -> Iterator[None]:
+        """Seeds are mirrored, so every replica would draw the same dropout masks.
+
+        Each shifts its copy for the step alone, so that one copy is all that a checkpoint needs.
+        """
+        seeds = self._seeds if self._devices.replicas > 1 else []
+        # A seed is a key and a counter.
+        shift = tf.stack([tf.distribute.get_replica_context().replica_id_in_sync_group, 0])
+        for seed in seeds:
+            seed.assign_add(tf.cast(shift, seed.dtype))
+        yield
+        for seed in seeds:
+            seed.assign_sub(tf.cast(shift, seed.dtype))
+
     def _loss_and_gradients(self, batch: Batch) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             logits = self._model(batch.inputs, training=True)
             loss = tf.reduce_sum(self._loss(batch.labels, logits) * batch.weights)
-        # A sealed encoder has weights that no architecture reads, such as its pooler's.
+        # A TensorFlow Hub encoder has weights that no architecture reads, such as its pooler's.
         gradients = tape.gradient(loss, self._weights, unconnected_gradients="zero")
         return [loss, *map(tf.convert_to_tensor, gradients)]
 

@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 from contextlib import ExitStack
 from unittest import mock
 
@@ -76,6 +78,44 @@ def test_mirrored_with_accumulation(command, one_device, tmp_path):
     assert result.returncode == 0, result.stderr
     assert "2 CPU, mirrored" in result.stderr
     assert_same_training(tmp_path, one_device)
+
+
+MASKS = """
+import keras, numpy as np
+from keras_figlang.neural.runtime.devices import open_devices
+from keras_figlang.neural.training.steps import Batch, Steps
+from keras_figlang.runs.execution import Execution
+
+devices = open_devices(Execution("mirrored", precision="float32"))
+with devices.building():
+    layers = [keras.layers.Dropout(0.5, seed=1), keras.layers.Dense(1, use_bias=False)]
+    model = keras.Sequential([keras.Input([1000]), *layers])
+steps = Steps(model, lambda labels, logits: logits[:, 0], [1.0], devices, accumulate={parts})
+rows = Batch(np.ones([2 * {parts}, 1000], "float32"), *np.ones([2, 2 * {parts}], "float32"))
+steps.train(steps.distribute(tf.data.Dataset.from_tensors(rows)), rate=0.0, step=0)
+kernel, seed, mean, square = map(devices.strategy.experimental_local_results, steps.state)
+assert np.array_equal(*seed)
+print(np.mean(mean[0].numpy() == 0))
+"""
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_replicas_draw_different_dropout_masks(parts):
+    """An input gets no gradient only if every row drops it, and each row has a mask of its own."""
+    program = TWO_CPUS + MASKS.format(parts=parts)
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert float(result.stdout) == pytest.approx(0.25**parts, abs=0.04)
+
+
+def test_two_replicas_resume_exactly_with_dropout(encoders, tmp_path):
+    flags = ["--encoder", encoders["roberta"], "--train-layers", 1, "--strategy", "mirrored"]
+    command = ["train", "--task", "demo", "--limit", 40, *flags, "--out"]
+    fault = at_call("neural.training.steps", "Steps.train", 1, signal.SIGINT)
+    assert run_figlang(*command, tmp_path / "a", before=TWO_CPUS + fault).returncode == 130
+    assert "Resuming at" in run_figlang(*command, tmp_path / "a", before=TWO_CPUS).stderr
+    assert run_figlang(*command, tmp_path / "b", before=TWO_CPUS).returncode == 0
+    np.testing.assert_equal(weights_of(tmp_path / "a"), weights_of(tmp_path / "b"))
 
 
 def run_cluster(root, *workers):
