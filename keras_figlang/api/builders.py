@@ -11,8 +11,10 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.startup import start_tensorflow
-from keras_figlang.neural.specs.settings import Architecture
+from keras_figlang.neural.specs.settings import TrainingSettings
 from keras_figlang.recipes.loading import choose_recipe
+
+_ONLY_IN_TRAINING = set(TrainingSettings.model_fields) & set(FineTune.model_fields)
 
 
 class Built(NamedTuple):
@@ -22,13 +24,16 @@ class Built(NamedTuple):
     encode: Callable[[DataFrame | Iterable[Row]], dict[str, np.ndarray]]
 
 
-def build(arch: Architecture = "single", *, outputs: int = 2, **settings: Any) -> Built:
+def build(arch: str = "single", *, outputs: int = 2, **settings: Any) -> Built:
     """An uncompiled model with pretrained weights and a new head, and its preprocessing.
 
-    `settings` are those of a `fine-tune` recipe, such as `encoder` and `train_layers`.
+    `settings` are those of a `fine-tune` recipe, such as `encoder` and `train_layers`, but
+    none that only training reads.
     """
     if outputs < 1:
         raise InputError("outputs must be 1 or more.")
+    if unread := [name for name in settings if name in _ONLY_IN_TRAINING]:
+        raise InputError(f"{unread[0]}= does not apply to build, which does not train the model.")
     target = Classes(names=tuple(map(str, range(outputs))))
     task = Task(name="this model", target=target, has_context=True)
     recipe = choose_recipe({"arch": arch, **settings, "kind": "fine-tune"}, task, {})

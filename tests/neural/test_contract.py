@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.neural.models.architectures import ARCHITECTURES
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.runtime.devices import Devices, computing_in
+from keras_figlang.neural.specs.architecture import ARCHITECTURES
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.neural.training import fitting

@@ -98,5 +98,5 @@ def test_a_pickle_that_holds_code_is_refused_and_not_run(encoders, tmp_path):
     folder = write_old_repository(tmp_path / "old", encoders["bert"])
     torch.save({"weight": Code()}, folder / "pytorch_model.bin")
     with pytest.raises(InputError, match="holds code"):
-        Pretrained(str(folder)).weight(None, "tokens", "embeddings")
+        Pretrained(str(folder)).weight("embeddings", "tokens", "embeddings")
     assert not (tmp_path / "ran").exists()

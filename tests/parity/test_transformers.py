@@ -12,6 +12,7 @@ from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.text.tokenizers import checked_tokenizer
 from keras_figlang.neural.training.training_set import MaskedRows
 
 pytestmark = pytest.mark.parity
@@ -25,6 +26,11 @@ ENCODERS = [
     "FacebookAI/xlm-roberta-large",
     "sentence-transformers/all-MiniLM-L6-v2",
 ]
+OTHER_TOKENIZERS = [
+    "distilbert/distilroberta-base",
+    "google-bert/bert-base-multilingual-cased",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+]
 PAIRS = [
     Example(0, "I love going to the doctor.", ("What do you love on weekends?",)),
     Example(1, "¡Qué día más bonito! 🙃", ("Está lloviendo",)),
@@ -35,6 +41,13 @@ PAIRS = [
 def tweets():
     spanish = [row.response for row in TASKS["haha-humor"].read("dev")]
     return {"English": [row.response for row in TASKS["twitter"].read("train")], "Spanish": spanish}
+
+
+@pytest.mark.parametrize("name", [*ENCODERS, *OTHER_TOKENIZERS])
+def test_the_probe_texts_get_the_checkpoints_own_ids(name):
+    pretrained = Pretrained(name)
+    assert pretrained.reference_ids
+    checked_tokenizer(pretrained)
 
 
 @pytest.mark.parametrize("name", ENCODERS)

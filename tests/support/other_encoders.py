@@ -6,7 +6,7 @@ import tensorflow as tf
 from safetensors.numpy import load_file
 
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.neural.encoders.encoder import build_top
+from keras_figlang.neural.encoders.encoder import Encoder
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.model_files import ModelFiles
 from keras_figlang.neural.recipes.fine_tune import FineTune
@@ -41,7 +41,7 @@ def write_hub_encoder(folder, name):
     """With TensorFlow Hub's interface for reusable text encoders, and an unread pooler."""
     pretrained = Pretrained(str(name))
     settings = FineTune(train_layers="all").network(pretrained.config, TASKS["demo"].target)
-    encoder = build_top("bert", settings, static_shapes=True, pooled=False)
+    encoder = Encoder(settings, static_shapes=True).top("bert")
     encoder(tf.ones([1, 2], tf.int32), tf.ones([1, 2], tf.int32))
     encoder.load(pretrained)
     pooler = tf.Variable(tf.eye(pretrained.config.width), name="pooler/kernel")
@@ -56,7 +56,7 @@ def write_hub_encoder(folder, name):
         return {"sequence_output": states, "encoder_outputs": outputs[1:], "pooled_output": pooled}
 
     module = tf.train.Checkpoint()
-    module.trainable_variables = [pooler, *(weight.value for _, weight in encoder.weights())]
+    module.trainable_variables = [pooler, *(weight.value for weight in encoder.weights)]
     others = (each for layer in encoder.layers.values() for each in layer.non_trainable_variables)
     module.variables = [*module.trainable_variables, *(each.value for each in others)]
     module.__call__ = tf.function(call, autograph=False)

@@ -1,25 +1,26 @@
 """The layers that BERT, RoBERTa and XLM-R have in common.
 
-They are separate layers, not one backbone, so that an encoder can be cut at any depth. Their
-weights start at zero, since pretrained or saved ones always replace them.
+They are separate layers, not one backbone, so that an encoder can be cut at any depth, and they use
+the exact GELU, which KerasHub's BERT approximates. Their weights start at zero, since pretrained or
+saved ones always replace them.
 """
 
-from typing import Any, Literal
+from typing import Any
 
 import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, EncoderConfig, Tensor
-
-Positions = Literal["all", "tokens", "response", "cls"]
+from keras_figlang.neural.encoders.transformer import Projection, TransformerLayer
+from keras_figlang.neural.specs.encoder_config import EncoderConfig
+from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, Tensor
 
 
 def is_second_text(roles: Tensor) -> Tensor:
     return ops.logical_and(ops.equal(roles, RESPONSE), ops.equal(roles[:, :1], CONTEXT))
 
 
-class Embeddings(layers.Layer):
+class BertEmbeddings(layers.Layer):
     """Ids and roles [rows, tokens] to states [rows, tokens, width]."""
 
     def __init__(self, config: EncoderConfig, **options: Any) -> None:
@@ -51,24 +52,10 @@ class Embeddings(layers.Layer):
         return self.dropout(self.norm(states), training=training)
 
 
-class Projection(layers.Dense):
-    def call(self, inputs: Tensor) -> Tensor:
-        if self.compute_dtype == "float32" or self.bias is None:
-            return super().call(inputs)
-        # Not Dense's BiasAdd: a CPU sums its gradient in bfloat16, which stalls at 256 rows.
-        return tf.matmul(inputs, self.kernel) + self.bias
-
-
-class BertLayer(layers.Layer):
-    """One Transformer layer: states [rows, tokens, width] and roles [rows, tokens] to states.
-
-    Three quarters of its work follows attention, and is done only at the `wanted` positions; the
-    others come out as zeros. Only "all" has static shapes.
-    """
-
-    def __init__(self, config: EncoderConfig, wanted: Positions = "all", **options: Any) -> None:
+class BertLayer(TransformerLayer):
+    def __init__(self, config: EncoderConfig, **options: Any) -> None:
         super().__init__(**options)
-        self._config, self._wanted = config, wanted
+        self._config = config
 
         def dense(name: str, units: int = config.width, **options: Any) -> layers.Dense:
             return Projection(units, kernel_initializer="zeros", name=name, **options)
@@ -102,25 +89,7 @@ class BertLayer(layers.Layer):
             layer.build((None, self._config.width))
         self.contract.build((None, self._config.feedforward_width))
 
-    def compute_output_spec(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        return keras.KerasTensor(states.shape, self.compute_dtype)
-
-    def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        rows, tokens, width = ops.shape(states)
-        # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
-        flat = ops.reshape(states, (-1, width))
-        mixed = self._attend(flat, roles, training)
-        if self._wanted == "all":
-            output = self._transform(flat, mixed, training)
-        else:
-            positions = tf.cast(tf.where(tf.reshape(self._is_wanted(roles), [-1])), tf.int32)
-            output = self._transform(
-                tf.gather_nd(flat, positions), tf.gather_nd(mixed, positions), training
-            )
-            output = tf.scatter_nd(positions, output, tf.shape(flat))
-        return ops.reshape(output, (rows, tokens, width))
-
-    def _attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
+    def attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
         heads, width = self._config.heads, self._config.width
 
         def by_head(projection: layers.Dense) -> Tensor:
@@ -133,7 +102,7 @@ class BertLayer(layers.Layer):
         mixed = tf.matmul(self.attention_dropout(weights, training=training), by_head(self.value))
         return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
 
-    def _transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
+    def transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
         attended = self.dropout(self.attention_output(mixed), training=training)
         flat = self.attention_norm(flat + attended)
         # In float32, since a CPU has no fast error function for bfloat16.
@@ -141,7 +110,18 @@ class BertLayer(layers.Layer):
         fed_forward = self.contract(expanded)
         return self.output_norm(flat + self.dropout(fed_forward, training=training))
 
-    def _is_wanted(self, roles: Tensor) -> Tensor:
-        if self._wanted == "cls":
-            return tf.broadcast_to(tf.range(tf.shape(roles)[1]) == 0, tf.shape(roles))
-        return roles == RESPONSE if self._wanted == "response" else roles != PADDING
+
+class BertMLMHead(layers.Layer):
+    def __init__(self, config: EncoderConfig, **options: Any) -> None:
+        super().__init__(**options)
+        self.dense = layers.Dense(config.width, name="dense")
+        self.norm = layers.LayerNormalization(epsilon=config.norm_epsilon, name="norm")
+
+    def build(self, states_shape: tuple, words_shape: tuple) -> None:
+        for layer in (self.dense, self.norm):
+            layer.build(states_shape)
+        self.bias = self.add_weight(words_shape[:1], "zeros", name="bias")
+
+    def call(self, states: Tensor, words: Tensor) -> Tensor:
+        features = self.norm(ops.gelu(self.dense(states), approximate=False))
+        return tf.matmul(features, words, transpose_b=True) + self.bias

@@ -1,76 +1,87 @@
 """An encoder in two parts: a frozen trunk, and tops that are trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import keras
 
 from keras_figlang.errors import InputError
-from keras_figlang.neural.encoders.bert import BertLayer, Embeddings, Positions
+from keras_figlang.neural.encoders.transformer import Positions, TransformerLayer
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.family import FAMILIES
+from keras_figlang.neural.specs.encoder_config import LayerKey
 from keras_figlang.neural.specs.settings import NetworkSettings, Tensor
 
 _NO_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0}
 
 
 class LayerStack:
-    """Consecutive layers of an encoder, by their depth in it. `None` is the embeddings."""
+    """Consecutive layers of an encoder."""
 
-    def __init__(
-        self, name: str, settings: NetworkSettings, wanted: dict[int | None, Positions]
-    ) -> None:
-        self.layers: dict[int | None, keras.Layer] = {}
-        for depth, positions in wanted.items():
-            trained = settings.trains(depth)
-            # A frozen layer has no dropout, so that its output can be cached.
-            config = settings.encoder.model_copy(update={} if trained else _NO_DROPOUT)
-            layer = (
-                Embeddings(config, name=f"{name}_embeddings")
-                if depth is None
-                else BertLayer(config, positions, name=f"{name}_layer_{depth}")
-            )
-            # Not as a constructor argument, which would leave the sublayers trainable.
-            layer.trainable = trained
-            self.layers[depth] = layer
+    def __init__(self, layers: dict[LayerKey, keras.Layer]) -> None:
+        self.layers = layers
 
     def __call__(self, tokens: Tensor, roles: Tensor) -> list[Tensor]:
         """`tokens`, which are ids or the states below, and then each layer's output."""
         states = [tokens]
-        for layer in self.layers.values():
-            states.append(layer(states[-1], roles))
+        for key, layer in self.layers.items():
+            if key == "final_norm":
+                states[-1] = layer(states[-1])
+            else:
+                states.append(layer(states[-1], roles))
         return states
 
+    @property
+    def weights(self) -> list[keras.Variable]:
+        return [weight for layer in self.layers.values() for weight in layer.weights]
+
     def load(self, pretrained: Pretrained) -> None:
-        for depth, variable in self.weights():
-            *_, module, parameter = variable.path.split("/")
-            weight = pretrained.weight(depth, module, parameter)
-            if weight.shape != tuple(variable.shape):
-                raise InputError(f"The weights of {pretrained.name} do not fit its config.json.")
-            variable.assign(weight)
-
-    def weights(self) -> Iterator[tuple[int | None, keras.Variable]]:
-        for depth, layer in self.layers.items():
-            for variable in layer.weights:
-                yield depth, variable
+        for key, layer in self.layers.items():
+            load_layer(layer, key, pretrained)
 
 
-def build_trunk(settings: NetworkSettings, *, static_shapes: bool) -> LayerStack | None:
-    if settings.trunk_layers is None:
-        return None
-    positions: Positions = "all" if static_shapes else "tokens"
-    return LayerStack(
-        "trunk", settings, dict.fromkeys([None, *range(settings.trunk_layers)], positions)
-    )
+def load_layer(layer: keras.Layer, key: LayerKey, pretrained: Pretrained) -> None:
+    for variable in layer.weights:
+        module, _, parameter = variable.path.split(f"{layer.name}/", 1)[1].rpartition("/")
+        weight = pretrained.weight(key, module, parameter)
+        if weight.shape != tuple(variable.shape):
+            raise InputError(f"The weights of {pretrained.name} do not fit its config.json.")
+        variable.assign(weight)
 
 
-def build_top(
-    name: str, settings: NetworkSettings, *, static_shapes: bool, pooled: bool
-) -> LayerStack:
-    embeddings = [None] if settings.trunk_layers is None else []
-    depths = [*embeddings, *range(settings.trunk_layers or 0, settings.encoder.layers)]
-    wanted: dict[int | None, Positions] = dict.fromkeys(
-        depths, "all" if static_shapes else "tokens"
-    )
-    # A head that pools reads only some positions of the last layer.
-    if depths and pooled and not static_shapes:
-        wanted[depths[-1]] = settings.pooling
-    return LayerStack(name, settings, wanted)
+class Encoder:
+    """Makes the two parts from its family's layers."""
+
+    def __init__(self, settings: NetworkSettings, *, static_shapes: bool = False) -> None:
+        self._settings, self._static_shapes = settings, static_shapes
+        self.family = FAMILIES.named(settings.encoder.family)
+
+    def trunk(self) -> LayerStack | None:
+        """None if everything is trained."""
+        depth = self._settings.trunk_layers
+        return None if depth is None else self._stack("trunk", ["embeddings", *range(depth)])
+
+    def top(self, name: str, *, pools_only: bool = False) -> LayerStack:
+        """With `pools_only`, its last layer skips the positions that pooling does not read."""
+        first, end = self._settings.trunk_layers, self._settings.encoder.layers
+        below: list[LayerKey] = ["embeddings"] if first is None else []
+        last: Positions = self._settings.pooling if pools_only else "tokens"
+        return self._stack(name, [*below, *range(first or 0, end), "final_norm"], last)
+
+    def _stack(self, name: str, keys: Iterable[LayerKey], last: Positions = "tokens") -> LayerStack:
+        layers = {key: layer for key in keys if (layer := self._layer(name, key)) is not None}
+        for key, layer in layers.items():
+            # Not as a constructor argument, which would leave the sublayers trainable.
+            layer.trainable = self._settings.trains(key)
+            if isinstance(layer, TransformerLayer) and not self._static_shapes:
+                layer.positions = last if key == self._settings.encoder.layers - 1 else "tokens"
+        return LayerStack(layers)
+
+    def _layer(self, name: str, key: LayerKey) -> keras.Layer | None:
+        # A frozen layer has no dropout, so that its output can be cached.
+        config = self._settings.encoder.model_copy(
+            update={} if self._settings.trains(key) else _NO_DROPOUT
+        )
+        if isinstance(key, int):
+            return self.family.layer(config, key, f"{name}_layer_{key}")
+        make = self.family.embeddings if key == "embeddings" else self.family.final_norm
+        return make(config, f"{name}_{key}")

@@ -1,6 +1,5 @@
-"""A TensorFlow Hub encoder, which is sealed: it is trained whole, or not at all."""
+"""A TensorFlow Hub encoder, which is trained whole, or not at all."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import keras
@@ -8,6 +7,7 @@ import tensorflow as tf
 from keras import ops
 
 from keras_figlang.neural.encoders.bert import is_second_text
+from keras_figlang.neural.encoders.encoder import Encoder, LayerStack
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.specs.settings import PADDING, NetworkSettings, Tensor
 from keras_figlang.runs.stage import damaged
@@ -28,7 +28,7 @@ class HubLayer(keras.Layer):
             raise damaged(folder) from error
         # In a closure, so that Keras does not track its variables a second time.
         self._encoder = lambda: loaded
-        trained = {id(each) for each in loaded.trainable_variables if settings.trains(None)}
+        trained = {id(each) for each in loaded.trainable_variables if settings.trains("embeddings")}
         with keras.name_scope(name):
             self._wrapped = [
                 keras.Variable(
@@ -48,25 +48,43 @@ class HubLayer(keras.Layer):
             "input_type_ids": tf.cast(is_second_text(roles), tf.int32),
         }
         # A frozen encoder has no dropout, so that its output can be cached.
-        outputs = self._encoder()(inputs, training=bool(training) and self._settings.trains(None))
-        below = outputs["encoder_outputs"][-2:-1] if self._settings.arch == "lstm" else []
+        outputs = self._encoder()(
+            inputs, training=bool(training) and self._settings.trains("embeddings")
+        )
+        read = self._settings.architecture.layers
+        below = outputs["encoder_outputs"][-read:-1] if read > 1 else []
         return tf.concat([*below, outputs["sequence_output"]], -1)
 
 
-class HubStack:
-    """Stands in for an `LayerStack`. Without a `folder`, it only takes a trunk's states apart."""
+class HubStack(LayerStack):
+    """The SavedModel, if it has a `layer`. It takes the layers' states apart into `count`."""
 
-    def __init__(self, name: str, settings: NetworkSettings, folder: Path | None) -> None:
-        self._layer = HubLayer(folder, settings, f"{name}_hub") if folder else None
-        self._is_trunk = folder is not None and not settings.trains(None)
-        self._count = settings.state_width // settings.encoder.width
+    def __init__(self, layer: HubLayer | None, count: int) -> None:
+        super().__init__({0: layer} if layer else {})
+        self._count = count
 
     def __call__(self, tokens: Tensor, roles: Tensor) -> list[Tensor]:
-        states = self._layer(tokens, roles) if self._layer else tokens
-        return [states] if self._is_trunk or self._count == 1 else ops.split(states, 2, axis=-1)
+        states = super().__call__(tokens, roles)[-1]
+        return ops.split(states, self._count, axis=-1) if self._count > 1 else [states]
 
     def load(self, pretrained: Pretrained) -> None:
         """The SavedModel brings its own weights."""
 
-    def weights(self) -> Iterator[tuple[int | None, keras.Variable]]:
-        return ((None, weight) for weight in (self._layer.weights if self._layer else ()))
+
+class HubEncoder(Encoder):
+    """All of it is the trunk, or all of it is the top."""
+
+    def __init__(self, settings: NetworkSettings, saved_model: Path) -> None:
+        super().__init__(settings)
+        self._saved_model, self._trained = saved_model, settings.trains("embeddings")
+
+    def trunk(self) -> LayerStack | None:
+        return None if self._trained else HubStack(self._whole("trunk"), 1)
+
+    def top(self, name: str, *, pools_only: bool = False) -> LayerStack:
+        return HubStack(
+            self._whole(name) if self._trained else None, self._settings.architecture.layers
+        )
+
+    def _whole(self, name: str) -> HubLayer:
+        return HubLayer(self._saved_model, self._settings, f"{name}_hub")

@@ -16,12 +16,10 @@ from keras_figlang.neural.text.preprocessing import Preprocessor
 class Classifier:
     def __init__(self, settings: FineTuneSettings) -> None:
         pretrained = Pretrained(settings.encoder)
-        network = Network(settings.network, saved_model=pretrained.saved_model)
+        network = Network(settings.network, folder=pretrained.folder)
         network.load_pretrained(pretrained)
         self.model: keras.Model = network.whole
-        self._preprocessor = Preprocessor(
-            pretrained.vocabulary, settings.text, settings.network.views
-        )
+        self._preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
 
     def inputs(self, examples: Sequence[Example]) -> dict[str, np.ndarray]:
         return model_inputs(self._preprocessor.rows(examples))

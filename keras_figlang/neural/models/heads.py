@@ -1,9 +1,26 @@
 """From features to logits, and from logits to outputs."""
 
+from typing import Any
+
+import keras
 import tensorflow as tf
+from keras import layers
 
 from keras_figlang.data.targets import Classes, Score, Target
-from keras_figlang.neural.specs.settings import Tensor
+from keras_figlang.neural.specs.settings import NetworkSettings, Tensor
+
+
+def dense_head(
+    features: Tensor, settings: NetworkSettings, name: str, outputs: int, bias: float
+) -> Tensor:
+    def dense(features: Tensor, units: int, **options: Any) -> Tensor:
+        dropped = layers.Dropout(settings.head_dropout)(features)
+        small = keras.initializers.TruncatedNormal(stddev=0.02)
+        return layers.Dense(units, kernel_initializer=small, **options)(dropped)
+
+    if settings.head_units:
+        features = dense(features, settings.head_units, activation="tanh", name=f"{name}_hidden")
+    return dense(features, outputs, bias_initializer=keras.initializers.Constant(bias), name=name)
 
 
 def activate(target: Target, logits: Tensor) -> Tensor:

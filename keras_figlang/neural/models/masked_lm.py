@@ -4,28 +4,22 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.encoders.encoder import build_top, build_trunk
+from keras_figlang.neural.encoders.encoder import Encoder, load_layer
+from keras_figlang.neural.models.graph import integer_input
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.specs.settings import EncoderConfig, NetworkSettings, Tensor
+from keras_figlang.neural.runtime.devices import computing_in
+from keras_figlang.neural.specs.settings import NetworkSettings, Tensor
 
 MASKED_PERCENT = 15
 
 
-class MLMHead(layers.Layer):
+class MLMLoss(layers.Layer):
     """States, true ids and marks of the masked positions, to each row's mean loss [rows, 1]."""
 
-    def __init__(self, config: EncoderConfig, words: layers.Embedding) -> None:
-        super().__init__(name="mlm_head", dtype="float32")
-        self._config, self._words = config, words
-        self.dense = layers.Dense(config.width, name="dense", dtype="float32")
-        self.norm = layers.LayerNormalization(
-            epsilon=config.norm_epsilon, name="norm", dtype="float32"
-        )
-
-    def build(self, states_shape: tuple, ids_shape: tuple, masked_shape: tuple) -> None:
-        for layer in (self.dense, self.norm):
-            layer.build((None, self._config.width))
-        self.bias = self.add_weight((self._config.vocabulary_size,), "zeros", name="bias")
+    def __init__(self, head: layers.Layer, words: layers.Embedding) -> None:
+        super().__init__(name="mlm_loss", dtype="float32")
+        self._head, self._words = head, words
+        self.built = True
 
     def compute_output_spec(self, states: Tensor, ids: Tensor, masked: Tensor) -> Tensor:
         return keras.KerasTensor((None, 1))
@@ -34,9 +28,8 @@ class MLMHead(layers.Layer):
         # Only masked positions are projected. The length bounds them, so shapes stay static.
         most = (ops.shape(masked)[1] * MASKED_PERCENT + 99) // 100
         counted, positions = tf.math.top_k(tf.cast(masked, tf.float32), most)
-        chosen = tf.reshape(tf.gather(states, positions, batch_dims=1), (-1, self._config.width))
-        features = self.norm(ops.gelu(self.dense(chosen), approximate=False))
-        logits = tf.matmul(features, self._words.embeddings, transpose_b=True) + self.bias
+        chosen = tf.reshape(tf.gather(states, positions, batch_dims=1), (-1, states.shape[-1]))
+        logits = self._head(chosen, tf.convert_to_tensor(self._words.embeddings))
         answers = tf.reshape(tf.gather(ids, positions, batch_dims=1), [-1])
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(answers, logits)
         total = tf.reduce_sum(tf.reshape(losses, tf.shape(counted)) * counted, 1, keepdims=True)
@@ -47,21 +40,26 @@ class MaskedNetwork:
     """The whole encoder under its MLM head. Masked texts never repeat, so nothing is cached."""
 
     def __init__(self, settings: NetworkSettings, *, static_shapes: bool = False) -> None:
-        trunk = build_trunk(settings, static_shapes=static_shapes)
-        self.top = build_top("encoder", settings, static_shapes=static_shapes, pooled=False)
+        encoder, config = Encoder(settings, static_shapes=static_shapes), settings.encoder
+        trunk, self.top = encoder.trunk(), encoder.top("encoder")
         self._parts = [part for part in (trunk, self.top) if part]
-        self._head = MLMHead(settings.encoder, self._parts[0].layers[None].tokens)
+        with computing_in("float32"):
+            self._head = encoder.family.mlm_head(config, "mlm_head")
+            self._head(
+                *(
+                    keras.KerasTensor((rows, config.width))
+                    for rows in (None, config.vocabulary_size)
+                )
+            )
         names = ("conversation_tokens", "conversation_roles", "answers_tokens", "answers_roles")
-        inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names}
+        inputs = {name: integer_input(name) for name in names}
         states, roles, answers, masked = inputs.values()
         for part in self._parts:
             states = part(states, roles)[-1]
-        self.model = keras.Model(inputs, self._head(states, answers, masked))
+        loss = MLMLoss(self._head, self._parts[0].layers["embeddings"].tokens)
+        self.model = keras.Model(inputs, loss(states, answers, masked))
 
     def load_pretrained(self, pretrained: Pretrained) -> None:
-        head = self._head
-        weights = [*head.dense.weights, *head.norm.weights, head.bias]
-        for weight, array in zip(weights, pretrained.mlm_head(), strict=True):
-            weight.assign(array)
+        load_layer(self._head, "mlm_head", pretrained)
         for part in self._parts:
             part.load(pretrained)

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import keras
 
-from keras_figlang.neural.encoders.encoder import LayerStack, build_top, build_trunk
-from keras_figlang.neural.encoders.tf_hub import HubStack
-from keras_figlang.neural.models.architectures import ARCHITECTURES
+from keras_figlang.neural.encoders.encoder import Encoder, LayerStack
+from keras_figlang.neural.encoders.tf_hub import HubEncoder
+from keras_figlang.neural.models.graph import Graph, integer_input
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.specs.settings import NetworkSettings, Tensor, View
+from keras_figlang.neural.pretrained.conversion import SAVED_MODEL
+from keras_figlang.neural.specs.settings import NetworkSettings
 from keras_figlang.runs.arrays import open_arrays
-
-Stack = LayerStack | HubStack
 
 
 class Network:
@@ -21,8 +20,8 @@ class Network:
     - `trunk` maps [ids, roles] to the frozen layers' states. It is None if everything is trained.
     - `top` maps those states to logits. Without a trunk it is `whole`.
 
-    With `trunk_of`, it uses that network's trunk in place of one of its own. `saved_model` is the
-    folder of a sealed encoder.
+    With `trunk_of`, it uses that network's trunk in place of one of its own. `folder` has the
+    encoder's files, which only a TensorFlow Hub encoder needs.
     """
 
     def __init__(
@@ -31,30 +30,27 @@ class Network:
         *,
         static_shapes: bool = False,
         trunk_of: "Network | None" = None,
-        saved_model: Path | None = None,
+        folder: Path | None = None,
     ) -> None:
-        self.settings, self._static_shapes = settings, static_shapes
-        self.saved_model = saved_model
-        self._tops: dict[str, Stack] = {}
-        self._trunk: Stack | None
-        self.trunk: keras.Model | None = None
-        if trunk_of:
-            self._trunk, self.trunk = trunk_of._trunk, trunk_of.trunk
-        elif saved_model:
-            self._trunk = (
-                None if settings.trains(None) else HubStack("trunk", settings, saved_model)
-            )
-        else:
-            self._trunk = build_trunk(settings, static_shapes=static_shapes)
-        self.top = self._build_top()
+        self.settings = settings
+        self.saved_model = folder / SAVED_MODEL if folder and settings.encoder.tf_hub else None
+        encoder = (
+            HubEncoder(settings, self.saved_model)
+            if self.saved_model
+            else Encoder(settings, static_shapes=static_shapes)
+        )
+        self._trunk: LayerStack | None = trunk_of._trunk if trunk_of else encoder.trunk()
+        self.trunk: keras.Model | None = trunk_of.trunk if trunk_of else None
+        graph = Graph(settings, encoder)
+        self.top, self._tops = graph.build(), graph.tops
         if self._trunk and not self.trunk:
-            ids, roles = _integers("ids"), _integers("roles")
+            ids, roles = integer_input("ids"), integer_input("roles")
             self.trunk = keras.Model([ids, roles], self._trunk(ids, roles)[-1], name="trunk")
         self.whole = self._stack(self.trunk) if self.trunk else self.top
 
     @property
     def pretrained_weights(self) -> list[keras.Variable]:
-        return [weight for part in self._parts for _, weight in part.weights()]
+        return [weight for part in self._parts for weight in part.weights]
 
     def load_pretrained(self, pretrained: Pretrained) -> None:
         for part in self._parts:
@@ -64,7 +60,7 @@ class Network:
         """Start every top from the one adapted encoder."""
         with open_arrays(path) as arrays:
             for name, part in self._tops.items():
-                for _, weight in part.weights():
+                for weight in part.weights:
                     weight.assign(arrays["encoder" + weight.path.removeprefix(name)])
 
     def avoid_cudnn(self) -> None:
@@ -72,42 +68,17 @@ class Network:
         for layer in self.top.layers:
             two_way = isinstance(layer, keras.layers.Bidirectional)
             for part in (layer.forward_layer, layer.backward_layer) if two_way else (layer,):
-                if isinstance(part, keras.layers.LSTM):
+                if isinstance(part, keras.layers.LSTM | keras.layers.GRU):
                     part.use_cudnn = False
 
     @property
-    def _parts(self) -> list[Stack]:
+    def _parts(self) -> list[LayerStack]:
         return [part for part in (self._trunk, *self._tops.values()) if part]
 
-    def _build_top(self) -> keras.Model:
-        inputs = {}
-
-        def encode(view: View, *, encoder: str) -> tuple[list[Tensor], Tensor]:
-            name = f"{view}_tokens"
-            width = self.settings.state_width
-            inputs[name] = keras.Input((None, width), name=name) if self._trunk else _integers(name)
-            inputs[f"{view}_roles"] = roles = _integers(f"{view}_roles")
-            if encoder not in self._tops:
-                self._tops[encoder] = self._new_top(encoder)
-            return self._tops[encoder](inputs[name], roles), roles
-
-        logits = ARCHITECTURES[self.settings.arch](encode, self.settings)
-        return keras.Model(inputs, logits, name="top")
-
-    def _new_top(self, name: str) -> Stack:
-        if self.saved_model:
-            return HubStack(name, self.settings, None if self._trunk else self.saved_model)
-        pooled = self.settings.arch not in ("lstm", "dual")
-        return build_top(name, self.settings, static_shapes=self._static_shapes, pooled=pooled)
-
     def _stack(self, trunk: keras.Model) -> keras.Model:
-        inputs = {name: _integers(name) for name in self.top.input}
+        inputs = {name: integer_input(name) for name in self.top.input}
         states = {
             f"{view}_tokens": trunk([inputs[f"{view}_tokens"], inputs[f"{view}_roles"]])
             for view in self.settings.views
         }
         return keras.Model(inputs, self.top(inputs | states), name="whole")
-
-
-def _integers(name: str) -> Tensor:
-    return keras.Input((None,), dtype="int32", name=name)

@@ -10,7 +10,7 @@ import keras
 from pydantic import ValidationError
 
 from keras_figlang.neural.models.network import Network
-from keras_figlang.neural.pretrained.checkpoint import SAVED_MODEL
+from keras_figlang.neural.pretrained.conversion import SAVED_MODEL
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 from keras_figlang.neural.specs.records import BASE_PREFIX, NetworkRecord
 from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
@@ -43,10 +43,9 @@ def load_networks(members: Sequence[NetworkRecord]) -> list[Network]:
     """Members that have one base, built on one trunk."""
     networks: list[Network] = []
     for member in members:
-        sealed = member.base / SAVED_MODEL if member.settings.encoder.sealed else None
         first = networks[0] if networks else None
-        network = Network(member.settings, trunk_of=first, saved_model=sealed)
-        if network.trunk and not (first or sealed):
+        network = Network(member.settings, trunk_of=first, folder=member.base)
+        if network.trunk and not (first or network.saved_model):
             load_weights(member.base / WEIGHTS_FILE, network.trunk.weights)
         load_weights(member.folder / WEIGHTS_FILE, network.top.weights)
         networks.append(network)
@@ -65,7 +64,10 @@ def load_weights(path: Path, weights: Iterable[keras.Variable]) -> None:
 
 def weights_digest(weights: Iterable[keras.Variable], settings: NetworkSettings) -> str:
     """A digest of encoder weights, and of the settings that their shapes do not show."""
-    digest = hashlib.sha256(f"{settings.encoder.heads} {settings.encoder.norm_epsilon}".encode())
+    unseen = settings.encoder.model_dump_json(
+        include={"family", "heads", "norm_epsilon", "options"}
+    )
+    digest = hashlib.sha256(f"{unseen} {settings.state_width}".encode())
     for weight in weights:
         digest.update(weight.numpy().tobytes())
     return digest.hexdigest()
@@ -86,7 +88,7 @@ def _save_base(parent: Path, network: Network, vocabulary: str) -> str:
     trunk = network.trunk.weights if network.trunk else []
     content = weights_digest(trunk, network.settings) + vocabulary
     if network.saved_model:
-        content += f"{network.saved_model.parent.name} {network.settings.state_width}"
+        content += network.saved_model.parent.name
     digest = hashlib.sha256(content.encode())
     base = parent / f"{BASE_PREFIX}{digest.hexdigest()[:16]}"
     if not base.exists():

@@ -26,9 +26,6 @@ class TrunkStates:
         self._width = settings.state_width
         weights = weights_digest(trunk.weights, settings)
         self._prefix = f"{_ENTRY_VERSION} {weights} {trunk.compute_dtype}".encode()
-        if settings.encoder.sealed:
-            # The same weights give wider states under `lstm`.
-            self._prefix += f" {self._width}".encode()
         self._cache = StateCache()
         integers = tf.TensorSpec([None, None], tf.int32)
         self._run = tf.function(

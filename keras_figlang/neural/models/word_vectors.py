@@ -11,7 +11,7 @@ from keras_figlang.data.examples import Example
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 from keras_figlang.neural.text.preprocessing import MAX_CHARACTERS, apply_rules
-from keras_figlang.neural.text.tokenizers import build_tokenizer, split_words
+from keras_figlang.neural.text.tokenizers import checked_tokenizer, split_words
 
 # No text splits into these.
 _SPECIAL = ["<s>", "</s>", "<unk>"]
@@ -44,8 +44,8 @@ def word_vectors(vocabulary: Vocabulary, encoder: Pretrained, width: int) -> np.
     spaced = tf.constant([f" {word}" for word in vocabulary.tokens[len(_SPECIAL) :]], tf.string)
     special = [[source.start_id], [source.end_id], [source.unknown_id]]
     # As a graph, since KerasHub tokenises by other code outside one.
-    pieces = special + tf.function(build_tokenizer(source), autograph=False)(spaced).to_list()
-    table = encoder.weight(None, "tokens", "embeddings")
+    pieces = special + tf.function(checked_tokenizer(encoder), autograph=False)(spaced).to_list()
+    table = encoder.weight("embeddings", "tokens", "embeddings")
     vectors = np.stack([table[ids or special[-1]].mean(axis=0) for ids in pieces])
     vectors -= vectors.mean(axis=0)
     _, axes = np.linalg.eigh(vectors.T @ vectors)

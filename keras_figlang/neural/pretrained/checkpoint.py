@@ -1,45 +1,24 @@
 """A pretrained checkpoint of any supported kind, in this package's terms."""
 
-import importlib.util
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from pydantic import ValidationError
 
 from keras_figlang.errors import InputError
-from keras_figlang.neural.pretrained.converters import conversion, converted
+from keras_figlang.neural.pretrained.conversion import converted
+from keras_figlang.neural.pretrained.family import FAMILIES, Family, family_titles
 from keras_figlang.neural.pretrained.model_files import ModelFiles
+from keras_figlang.neural.pretrained.reference_ids import reference_ids
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary, read_vocabulary
-from keras_figlang.neural.specs.settings import EncoderConfig
+from keras_figlang.neural.pretrained.weight_files import WeightFiles
+from keras_figlang.neural.specs.encoder_config import EncoderConfig, LayerKey, encoder_config
 
-FAMILIES = {"bert": "BERT", "roberta": "RoBERTa", "xlm-roberta": "XLM-R"}
-# A TensorFlow Hub encoder's folder, in the cache and in a run.
-SAVED_MODEL = "hub_encoder"
 # As in "bert_base_en". Hugging Face's names have a slash or hyphens.
 _PRESET_NAME = re.compile(r"(kaggle|gs)://.+|[a-z0-9]+(_[a-z0-9.]+)+")
-
-_MODULES = {
-    "tokens": "word_embeddings",
-    "positions": "position_embeddings",
-    "types": "token_type_embeddings",
-    "norm": "LayerNorm",
-    "query": "attention.self.query",
-    "key": "attention.self.key",
-    "value": "attention.self.value",
-    "attention_output": "attention.output.dense",
-    "attention_norm": "attention.output.LayerNorm",
-    "expand": "intermediate.dense",
-    "contract": "output.dense",
-    "output_norm": "output.LayerNorm",
-}
-_PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
-_MLM_HEADS = [
-    ("transform.dense", "transform.LayerNorm", "cls.predictions"),
-    ("dense", "layer_norm", "lm_head"),
-]
 
 
 class Pretrained:
@@ -59,125 +38,73 @@ class Pretrained:
         files = ModelFiles(self.name.removeprefix("hf://"))
         if "class_name" not in files.json("config.json"):
             return files
+        if files.pinned:
+            raise InputError(f"{files.name} is a KerasHub preset, whose revision cannot be pinned.")
         preset = self.name if folder.is_dir() else f"hf://{files.name}"
         return ModelFiles(str(converted("keras_preset", preset)))
 
     @property
-    def saved_model(self) -> Path | None:
-        """The folder of a TensorFlow Hub encoder."""
-        return Path(self._files.name, SAVED_MODEL) if self.config.sealed else None
+    def folder(self) -> Path | None:
+        """Where its files are, unless they come from the Hugging Face Hub."""
+        return self._files.folder
+
+    @property
+    def provenance(self) -> dict[str, str]:
+        """For a stage's manifest: the commit on the Hub that its files are from."""
+        return {"encoder_revision": self._files.commit} if self._files.commit else {}
+
+    @cached_property
+    def family(self) -> Family:
+        name = str(self._raw_config.get("model_type", "bert"))
+        if name not in FAMILIES:
+            raise InputError(
+                f"{self.name} has model_type {name!r}, which is not supported. Use an encoder of "
+                f"these families: {family_titles()}, or first import a module that adds it."
+            )
+        return FAMILIES[name]
 
     @cached_property
     def config(self) -> EncoderConfig:
-        raw = self._raw_config
+        raw, family = self._raw_config, self.family
         try:
-            return EncoderConfig(
-                vocabulary_size=raw["vocab_size"],
-                layers=raw["num_hidden_layers"],
-                width=raw["hidden_size"],
-                heads=raw["num_attention_heads"],
-                feedforward_width=raw["intermediate_size"],
-                max_length=raw["max_position_embeddings"] - self._first_position,
-                token_types=raw.get("type_vocab_size", 2),
-                norm_epsilon=raw.get("layer_norm_eps", 1e-12),
-                dropout=raw.get("hidden_dropout_prob", 0.1),
-                attention_dropout=raw.get("attention_probs_dropout_prob", 0.1),
-                sealed=raw.get("sealed", False),
-            )
-        except (KeyError, TypeError, ValueError) as error:
+            common = {"family": family.name, "tf_hub": raw.get("sealed", False)}
+            return encoder_config(family.read_config(raw) | common)
+        except (KeyError, TypeError, ValidationError) as error:
             raise InputError(f"The config.json of {self.name} is incomplete: {error}.") from error
+        except ValueError as error:
+            raise InputError(f"{self.name} cannot be used: {error}.") from error
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return read_vocabulary(self._files)
+        return read_vocabulary(self._files, self.family.special_tokens)
 
-    def weight(self, layer: int | None, module: str, parameter: str) -> np.ndarray:
-        """One weight of a Transformer layer, or with `layer=None` of the embeddings."""
-        array = self._tensor(stored_name(layer, module, parameter))
-        if module == "positions":
-            return array[self._first_position :]
-        return array.T if parameter == "kernel" else array
+    @cached_property
+    def reference_ids(self) -> dict[str, list[int]]:
+        """Probe texts, and the ids that the checkpoint's own tokenizer gives them."""
+        return reference_ids(self._files)
 
-    def require_mlm_head(self) -> None:
-        """Fetches the weights for this only if the configuration does not promise one."""
+    def weight(self, layer: LayerKey, module: str, parameter: str) -> np.ndarray:
+        return self.family.weight(self._weights, self._raw_config, layer, module, parameter)
+
+    def require_mlm_head(self, *, download: bool = True) -> None:
+        """Without `download`, a configuration that promises the head is believed."""
         classes = " ".join(self._raw_config.get("architectures") or [])
-        if Path(self._files.name).is_dir() or not re.search("MaskedLM|PreTraining", classes):
-            self.mlm_head()
-
-    def mlm_head(self) -> list[np.ndarray]:
-        """The MLM head: its kernel, bias, norm scale and shift, and each word's bias."""
-        for dense, norm, scope in _MLM_HEADS:
-            if f"{scope}.bias" in self._weights[1]:
-                parts = [f"{part}.{end}" for part in (dense, norm) for end in ("weight", "bias")]
-                return [self._tensor(f"{scope}.{name}").T for name in (*parts, "bias")]
-        raise InputError(
-            f"{self.name} was published without its MLM head, so it cannot be adapted. "
-            "Use an encoder that has one, such as FacebookAI/xlm-roberta-base."
-        )
-
-    def _tensor(self, name: str) -> np.ndarray:
-        path, stored_names = self._weights
-        if name not in stored_names:
-            raise InputError(f"{path} has no weight named {name}.")
-        # Opened for each weight, so that the mapped file does not add to peak memory.
-        with safe_open(path, "np") as file:
-            return file.get_tensor(stored_names[name]).astype(np.float32, copy=False)
+        if not download and not self.folder and re.search("MaskedLM|PreTraining", classes):
+            return
+        if not self.family.has_mlm_head(self._weights):
+            raise InputError(
+                f"{self.name} was published without its MLM head, so it cannot be adapted. "
+                "Use an encoder that has one, such as FacebookAI/xlm-roberta-base."
+            )
 
     @cached_property
     def _raw_config(self) -> dict[str, Any]:
         raw = self._files.json("config.json")
         if not raw:
             raise InputError(f"{self.name} has no config.json, so it is not a Hugging Face model.")
-        for setting, supported in {
-            "model_type": list(FAMILIES),
-            "hidden_act": ["gelu"],
-            "position_embedding_type": ["absolute"],
-        }.items():
-            if raw.get(setting, supported[0]) not in supported:
-                raise InputError(
-                    f"{self.name} has {setting} {raw[setting]!r}, which is not supported. "
-                    f"Use a standard encoder of these families: {', '.join(FAMILIES.values())}."
-                )
         return raw
 
-    @property
-    def _first_position(self) -> int:
-        """RoBERTa and XLM-R number positions from one past the padding id."""
-        raw = self._raw_config
-        return 0 if raw.get("model_type", "bert") == "bert" else raw.get("pad_token_id", 1) + 1
-
     @cached_property
-    def _weights(self) -> tuple[Path, dict[str, str]]:
-        """The weights file, and its tensors' names by their usual spelling."""
-        path = self._files.find("model.safetensors") or self._converted_weights()
-        try:
-            with safe_open(path, "np") as file:
-                return path, {_usual_spelling(name): name for name in file.keys()}  # noqa: SIM118
-        except SafetensorError as error:
-            raise InputError(
-                f"{path} is damaged ({error}). Delete it and fetch it again."
-            ) from error
-
-    def _converted_weights(self) -> Path:
-        if self.config.sealed:
-            raise InputError(
-                f"{self.name} is a TensorFlow Hub encoder, which cannot be taken apart."
-            )
-        if (pickled := self._files.find("pytorch_model.bin")) is None:
-            raise InputError(f"{self.name} has no model.safetensors or pytorch_model.bin.")
-        if not (conversion("pytorch", str(pickled)).exists() or importlib.util.find_spec("torch")):
-            raise InputError(
-                f"{self.name} has only pytorch_model.bin, which needs PyTorch to convert it once. "
-                "Run pip install torch, or install this package's torch extra."
-            )
-        return converted("pytorch", str(pickled)) / "model.safetensors"
-
-
-def stored_name(layer: int | None, module: str, parameter: str) -> str:
-    scope = "embeddings" if layer is None else f"encoder.layer.{layer}"
-    return f"{scope}.{_MODULES[module]}.{_PARAMETERS.get(parameter, parameter)}"
-
-
-def _usual_spelling(name: str) -> str:
-    name = name.removeprefix("bert.").removeprefix("roberta.")
-    return name.replace(".gamma", ".weight").replace(".beta", ".bias")
+    def _weights(self) -> WeightFiles:
+        self.config.require_weights(self.name)
+        return WeightFiles(self._files, self.family.usual_spelling)

@@ -3,13 +3,20 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from keras_figlang.errors import InputError
 
-_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin", "*.weights.h5", "variables/*")
+_WEIGHT_FILES = (
+    "model.safetensors",
+    "pytorch_model.bin",
+    "*.weights.h5",
+    "variables/*",
+    "model-*-of-*.safetensors",
+    "pytorch_model-*-of-*.bin",
+)
 
 
 def local_weights_digest(names: Iterable[str]) -> str | None:
@@ -23,16 +30,42 @@ def local_weights_digest(names: Iterable[str]) -> str | None:
     return hashlib.sha256(digests).hexdigest()[:16] if digests else None
 
 
-@dataclass(frozen=True)
 class ModelFiles:
-    name: str
+    """`name` is a folder, or on the Hub `owner/model` or `owner/model@revision`."""
+
+    def __init__(self, name: str) -> None:
+        self.name, folder = name, Path(name).expanduser()
+        self.folder = folder if folder.is_dir() else None
+        self._repository, _, self.pinned = ("", "", "") if self.folder else name.partition("@")
+        self._unreachable = False
+
+    @cached_property
+    def commit(self) -> str | None:
+        """What the revision was when config.json was fetched. Every other file is from there."""
+        if self.folder:
+            return None
+        config = self._download("config.json", self.pinned or "main")
+        if config is None:
+            why = "cannot be reached" if self._unreachable else "has no config.json for it"
+            raise self._unknown(f"Hugging Face {why}")
+        return config.parent.name
 
     def find(self, file: str) -> Path | None:
-        """The file's local path, downloading it once if need be. None if the model lacks it."""
-        folder = Path(self.name).expanduser()
-        if folder.is_dir():
-            return folder / file if (folder / file).is_file() else None
-        return self._download(file)
+        """The file's local path, downloading it once if need be. None if the model lacks it.
+
+        Offline, a cached model is taken to lack what the cache lacks.
+        """
+        if self.folder:
+            return self.folder / file if (self.folder / file).is_file() else None
+        return self._download(file, self.commit)
+
+    def lacks(self, files: str) -> InputError:
+        if self._unreachable:
+            return InputError(
+                f"The cache has no {files} of {self.name}, and Hugging Face cannot be reached. "
+                "Check the network and HF_HUB_OFFLINE."
+            )
+        return InputError(f"{self.name} has no {files}.")
 
     def json(self, file: str) -> dict[str, Any]:
         """The file's content, or nothing if the model lacks it."""
@@ -42,28 +75,62 @@ class ModelFiles:
         except (TypeError, ValueError) as error:
             raise InputError(f"{path} is not a JSON object: {error}.") from error
 
-    def _download(self, file: str) -> Path | None:
+    def _download(self, file: str, revision: str | None) -> Path | None:
         import huggingface_hub as hub  # Slow to import.
 
         hub.logging.set_verbosity_error()
         try:
             # A cached model needs no network, and stays the same from one run to the next.
-            cached = hub.try_to_load_from_cache(self.name, file)
-            if cached is not None:
+            cached = hub.try_to_load_from_cache(self._repository, file, revision=revision)
+            if cached is not None or self._unreachable:
                 return Path(cached) if isinstance(cached, str) else None
-            return Path(hub.hf_hub_download(self.name, file))
-        except hub.errors.RemoteEntryNotFoundError:
-            return None
-        except (hub.errors.HFValidationError, hub.errors.RepositoryNotFoundError) as error:
+            return Path(hub.hf_hub_download(self._repository, file, revision=revision))
+        except hub.errors.HFValidationError as error:
             raise self._unknown("Hugging Face does not serve it") from error
         except hub.errors.HfHubHTTPError as error:
-            raise self._unknown(f"Hugging Face answered {error.response.status_code}") from error
+            self._raise_unless_absent(error)
         except hub.utils.httpx.HTTPError as error:
             raise InputError(
                 f"The download of {self.name} broke off ({type(error).__name__}). Try again."
             ) from error
         except hub.errors.LocalEntryNotFoundError as error:
-            raise self._unknown(f"Hugging Face did not supply its {file}") from error
+            # The library wraps most answers, a busy Hub's included, as if the network were down.
+            if isinstance(error.__cause__, hub.errors.HfHubHTTPError):
+                self._raise_unless_absent(error.__cause__)
+            else:
+                self._unreachable = True
+        return None
+
+    def _raise_unless_absent(self, error: Any) -> None:
+        """Explain the Hub's answer, unless it only says that the model has no such file."""
+        from huggingface_hub import errors  # Slow to import.
+
+        status, log_in = error.response.status_code, "run `hf auth login` or set HF_TOKEN"
+        if isinstance(error, errors.GatedRepoError):
+            raise InputError(
+                f"{self._repository} is gated. Accept its terms on its Hugging Face page, "
+                f"then {log_in}."
+            ) from error
+        if isinstance(error, errors.RevisionNotFoundError):
+            raise InputError(
+                f"{self._repository} has no revision {self.pinned or 'main'!r}. After the @, give "
+                "a branch, a tag or a commit."
+            ) from error
+        if isinstance(error, errors.RepositoryNotFoundError):
+            raise self._unknown(
+                f"Hugging Face does not serve it (if it is private or gated, {log_in})"
+            ) from error
+        if status == 401:
+            raise InputError(
+                f"Hugging Face refused your token for {self.name}: {log_in}."
+            ) from error
+        if status == 429 or status >= 500:
+            raise InputError(
+                f"Hugging Face is busy (it answered {status}), so {self.name} was not fetched. "
+                f"Try again in a few minutes. For a higher rate limit, {log_in}."
+            ) from error
+        if status != 404:
+            raise self._unknown(f"Hugging Face answered {status}") from error
 
     def _unknown(self, cause: str) -> InputError:
         return InputError(

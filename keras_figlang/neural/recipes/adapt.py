@@ -57,8 +57,7 @@ class Adapt(Recipe, frozen=True):
     def masking(self, target: Target) -> FineTune:
         """The settings of the adaptation itself. The MLM head needs every layer."""
         config = Pretrained(self.fine_tune.encoder).config
-        if config.sealed:
-            raise InputError("A TensorFlow Hub encoder has no MLM head to adapt with.")
+        config.require_weights(self.fine_tune.encoder)
         network = self.fine_tune.network(config, target)
         above_trunk = config.layers - network.frozen_layers
         kept = {"encoder", "cleaning", "layout", "turns", "max_length", "batch_size", "warmup"}
@@ -85,7 +84,7 @@ class Adapt(Recipe, frozen=True):
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         masking = self.masking(data.target)
-        Pretrained(masking.encoder).require_mlm_head()
+        Pretrained(masking.encoder).require_mlm_head(download=False)
         stages, texts = self.recipe.plan(data, execution), self.texts(data)
         from keras_figlang.neural.training.planning import plan_adaptation
 

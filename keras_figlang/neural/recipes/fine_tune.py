@@ -2,53 +2,69 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
-from keras_figlang.data.targets import LabelSet, Target, has_two_classes
+from keras_figlang.data.targets import LabelSet, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.base import NeuralRecipe, Share
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.architecture import ARCHITECTURES, Architecture
+from keras_figlang.neural.specs.encoder_config import EncoderConfig, TrainLayers
 from keras_figlang.neural.specs.settings import (
-    VIEWS,
-    Architecture,
-    EncoderConfig,
     FineTuneSettings,
     NetworkSettings,
     Pooling,
 )
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import CountOrAll, PlannedStage, TrainingData
+from keras_figlang.runs.interfaces import PlannedStage, TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.stage import Stage
 
-AUTO_TRAIN_LAYERS = 4
+# The recipe `paper` holds this under every architecture.
+_AS_IN_PAPER = ("lstm_units", 256)
+# A run records all of its recipe's fields, whether or not they apply.
+_IN_EVERY_RECORD = {"kind", "keep_depth", "lstm_units", "head_units", "head_dropout", "warmup"}
 
 
 class FineTune(NeuralRecipe, frozen=True):
     """The fields are listed in docs/recipes.md."""
 
     kind: Literal["fine-tune"] = "fine-tune"
-    arch: Architecture = "single"
+    arch: str = "single"
     encoder: str = Field("FacebookAI/roberta-base", min_length=1)
     keep_depth: float = Field(1.0, gt=0, le=1)
-    train_layers: CountOrAll | Literal["auto"] = "auto"
+    train_layers: TrainLayers = "auto"
     pooling: Pooling = "response"
     lstm_units: PositiveInt = 128
     head_units: int = Field(0, ge=0)
     head_dropout: Share = 0.1
     none_label: bool = True
 
+    @field_validator("arch")
+    @classmethod
+    def _is_registered(cls, name: str) -> str:
+        if name not in ARCHITECTURES:
+            raise PydanticCustomError(
+                "unregistered", "{choices}", {"choices": ARCHITECTURES.choices}
+            )
+        return name
+
     @model_validator(mode="after")
     def _second_input_has_something_to_read(self) -> Self:
-        if self.turns == 0 and len(VIEWS[self.arch]) > 1:
+        if self.turns == 0 and self.architecture.needs_context:
             raise ValueError(
                 f"--arch {self.arch} compares a response with its context, so it cannot run with "
                 "--turns 0, or on a task that has none. Use --arch single or lstm"
             )
         return self
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES.named(self.arch)
 
     @property
     def short_name(self) -> str:
@@ -60,13 +76,25 @@ class FineTune(NeuralRecipe, frozen=True):
         return f"roberta-large {row}"
 
     def check(self, task: Task) -> None:
-        if len(VIEWS[self.arch]) > 1 and not task.has_context:
+        if self.architecture.needs_context and not task.has_context:
             raise InputError(
                 f"--arch {self.arch} needs context, and {task.name} has none. "
                 "Use --arch single or lstm."
             )
-        if self.arch == "siamese-or" and not has_two_classes(task.target):
-            raise InputError("--arch siamese-or needs two classes. Use --arch siamese.")
+        if reason := self.architecture.refuses(task.target):
+            raise InputError(f"--arch {self.arch} {reason}")
+        unread = dict.fromkeys(self.architecture.ignores, f"--arch {self.arch}")
+        if not isinstance(task.target, LabelSet):
+            unread["none_label"] = "a task that is not a label set"
+        for name, cause in unread.items():
+            if self._was_chosen(name):
+                raise InputError(f"{name!r} does not apply to {cause}. Take it out of the recipe.")
+
+    def _was_chosen(self, name: str) -> bool:
+        """Whether a value is the user's, and not a default or part of a run's record."""
+        value = getattr(self, name)
+        inherited = value == FineTune.model_fields[name].default or (name, value) == _AS_IN_PAPER
+        return not (inherited or self.model_fields_set >= _IN_EVERY_RECORD)
 
     def logits(self, target: Target) -> int:
         return target.outputs + (self.none_label and isinstance(target, LabelSet))
@@ -82,17 +110,8 @@ class FineTune(NeuralRecipe, frozen=True):
                 f"--max-length is {self.max_length}, but {self.encoder} reads at most "
                 f"{encoder.max_length} tokens."
             )
-        depth = max(1, round(encoder.layers * self.keep_depth))
-        trained: CountOrAll = (
-            min(depth, AUTO_TRAIN_LAYERS) if self.train_layers == "auto" else self.train_layers
-        )
-        if encoder.sealed:
-            depth, trained = encoder.layers, self._whole_or_none(encoder)
-        depth = encoder.layers if trained == "all" else max(depth, trained)
-        if depth > encoder.layers:
-            raise InputError(
-                f"--train-layers is {trained}, but {self.encoder} has {encoder.layers} layers."
-            )
+        read = self.architecture.layers
+        depth, trained = encoder.split(self.encoder, self.keep_depth, self.train_layers, read)
         return NetworkSettings(
             arch=self.arch,
             encoder=encoder.model_copy(update={"layers": depth}),
@@ -104,18 +123,8 @@ class FineTune(NeuralRecipe, frozen=True):
             outputs=self.logits(target),
         )
 
-    def _whole_or_none(self, encoder: EncoderConfig) -> CountOrAll:
-        if self.train_layers not in (0, "all", "auto"):
-            raise InputError(
-                f"{self.encoder} is a TensorFlow Hub encoder, which cannot be split. "
-                "Use --train-layers 0 or all."
-            )
-        if self.arch == "lstm" and encoder.layers < 2:
-            raise InputError(f"--arch lstm needs encoder_outputs, which {self.encoder} lacks.")
-        return 0 if self.train_layers == 0 else "all"
-
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
-        if len(VIEWS[self.arch]) > 1 and not any(row.context for row in data.train):
+        if self.architecture.needs_context and not any(row.context for row in data.train):
             raise InputError(f"--arch {self.arch} needs context, and no training row has any.")
         settings = self.settings(data.target)
         start_tensorflow()

@@ -1,46 +1,23 @@
 """All that the engine is told: the network, which a run stores, and how to train it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from keras_figlang.data.cleaning import Rule
+from keras_figlang.neural.specs import architecture
+from keras_figlang.neural.specs.architecture import View
+from keras_figlang.neural.specs.encoder_config import EncoderConfig, LayerKey, encoder_config
 from keras_figlang.runs.interfaces import CountOrAll
 
+# For `--arch`'s help.
 Architecture = Literal["single", "lstm", "siamese", "siamese-or", "dual"]
 Layout = Literal["turns", "paper"]
 Pooling = Literal["response", "cls"]
 Tensor = Any
-View = Literal["response", "context", "conversation"]
-
-# The texts that each architecture gives to its encoders.
-VIEWS: dict[Architecture, tuple[View, ...]] = {
-    "single": ("conversation",),
-    "lstm": ("conversation",),
-    "siamese": ("conversation", "response"),
-    "siamese-or": ("conversation", "response"),
-    "dual": ("context", "response"),
-}
 
 # Each token has a role, which doubles as the padding mask.
 PADDING, CONTEXT, RESPONSE = 0, 1, 2
-
-
-class EncoderConfig(BaseModel, frozen=True):
-    """The shape of a BERT, RoBERTa or XLM-R encoder."""
-
-    vocabulary_size: int
-    layers: int
-    width: int
-    heads: int
-    feedforward_width: int
-    max_length: int
-    token_types: int
-    norm_epsilon: float
-    dropout: float
-    attention_dropout: float
-    # A TensorFlow Hub SavedModel, which cannot be cut at a layer.
-    sealed: bool = False
 
 
 class TextSettings(BaseModel, frozen=True):
@@ -55,8 +32,8 @@ class TextSettings(BaseModel, frozen=True):
 class NetworkSettings(BaseModel, frozen=True):
     """All that the graph depends on. `encoder.layers` counts the layers that are kept."""
 
-    arch: Architecture
-    encoder: EncoderConfig
+    arch: str
+    encoder: Annotated[EncoderConfig, BeforeValidator(encoder_config)]
     train_layers: CountOrAll
     pooling: Pooling
     lstm_units: int
@@ -65,8 +42,12 @@ class NetworkSettings(BaseModel, frozen=True):
     outputs: int
 
     @property
+    def architecture(self) -> architecture.Architecture:
+        return architecture.ARCHITECTURES.named(self.arch)
+
+    @property
     def views(self) -> tuple[View, ...]:
-        return VIEWS[self.arch]
+        return self.architecture.views
 
     @property
     def frozen_layers(self) -> int:
@@ -77,19 +58,17 @@ class NetworkSettings(BaseModel, frozen=True):
         """The layers below the cached states, or None if even the embeddings are trained."""
         if self.train_layers == "all":
             return None
-        if self.encoder.sealed:
-            return self.encoder.layers
-        # `lstm` reads the last layer's input as well as its output.
-        return min(self.frozen_layers, self.encoder.layers - (self.arch == "lstm"))
+        return self.encoder.trunk_layers(self.frozen_layers, self.architecture.layers)
 
     @property
     def state_width(self) -> int:
-        """Of the trunk's output. For `lstm`, a sealed encoder's has two layers side by side."""
-        return self.encoder.width * (2 if self.encoder.sealed and self.arch == "lstm" else 1)
+        return self.encoder.state_width(self.architecture.layers)
 
-    def trains(self, layer: int | None) -> bool:
-        """Whether a layer is trained. `None` is the embeddings."""
-        return self.train_layers == "all" or (layer is not None and layer >= self.frozen_layers)
+    def trains(self, layer: LayerKey) -> bool:
+        depth = self.encoder.layers - 1 if layer == "final_norm" else layer
+        return self.train_layers == "all" or (
+            isinstance(depth, int) and depth >= self.frozen_layers
+        )
 
 
 class TrainingSettings(BaseModel, frozen=True):

@@ -1,7 +1,7 @@
 """From raw conversations to token ids: one graph for training, prediction and export."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import tensorflow as tf
@@ -9,9 +9,11 @@ import tensorflow_text as text
 
 from keras_figlang.data.cleaning import COMPOSE_ACCENTS, Rule
 from keras_figlang.data.examples import Example
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
-from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, TextSettings, View
-from keras_figlang.neural.text.tokenizers import build_tokenizer
+from keras_figlang.neural.specs.architecture import View
+from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, TextSettings
+from keras_figlang.neural.text.tokenizers import build_tokenizer, checked_tokenizer
 
 # Only this much of a text is cleaned and tokenised, which bounds the cost of a huge one.
 MAX_CHARACTERS = 8192
@@ -35,16 +37,24 @@ TokenRow = dict[str, Tokens]
 
 class Preprocessor(tf.Module):
     def __init__(
-        self, vocabulary: Vocabulary, settings: TextSettings, views: Sequence[View]
+        self,
+        vocabulary: Vocabulary,
+        settings: TextSettings,
+        views: Sequence[View],
+        tokenizer: tf.Module | None = None,
     ) -> None:
         super().__init__()
         self._start_id, self._end_id = vocabulary.start_id, vocabulary.end_id
-        # RoBERTa and XLM-R were pretrained with two separators between texts, BERT with one.
-        self._separators = 2 if vocabulary.kind in ("BPE", "Unigram") else 1
+        self._separators = vocabulary.separators
         self._settings = settings
         self._views = tuple(views)
-        self.tokenizer = build_tokenizer(vocabulary)
+        self.tokenizer = tokenizer or build_tokenizer(vocabulary)
         self._graph = tf.function(self.__call__, input_signature=RAW_INPUTS, autograph=False)
+
+    @classmethod
+    def of(cls, pretrained: Pretrained, settings: TextSettings, views: Sequence[View]) -> Self:
+        """Refuses a checkpoint whose own tokenizer gives other ids."""
+        return cls(pretrained.vocabulary, settings, views, checked_tokenizer(pretrained))
 
     def __call__(
         self, response: tf.Tensor, context: tf.Tensor

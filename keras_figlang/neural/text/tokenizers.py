@@ -9,7 +9,9 @@ import tensorflow as tf
 import tensorflow_text as text
 from sentencepiece import sentencepiece_model_pb2
 
-from keras_figlang.neural.pretrained.vocabulary import Vocabulary
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.reference_ids import PROBES
+from keras_figlang.neural.pretrained.vocabulary import Vocabulary, unreadable
 from keras_figlang.neural.text.byte_pairs import BytePairs
 
 
@@ -38,11 +40,14 @@ class SentencePieces(tf.Module):
         super().__init__()
         model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
         kinds = model.SentencePiece
-        for token, score in zip(vocabulary.tokens, vocabulary.scores, strict=True):
+        declared = (vocabulary.start_id, vocabulary.end_id, vocabulary.mask_id)
+        for number, (token, score) in enumerate(
+            zip(vocabulary.tokens, vocabulary.scores, strict=True)
+        ):
             # Rounded so that float32 sums are exact. Otherwise rounding errors choose between
             # equal splits ("Y" "YY" or "YY" "Y"), and not as transformers does.
             score = round(score * 1024) / 1024
-            special = token in ("<s>", "</s>", "<pad>", "<mask>")
+            special = number in declared or token in ("<pad>", "<mask>")
             model.pieces.add(
                 piece=token, score=score, type=kinds.CONTROL if special else kinds.NORMAL
             )
@@ -82,3 +87,16 @@ def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
 def build_tokenizer(vocabulary: Vocabulary) -> tf.Module:
     kinds = {"WordPiece": WordPieces, "BPE": BytePairs, "Unigram": SentencePieces, "Words": Words}
     return kinds[vocabulary.kind](vocabulary)
+
+
+def checked_tokenizer(pretrained: Pretrained) -> tf.Module:
+    """Ours for a checkpoint, once it has given the ids of the checkpoint's own."""
+    tokenizer = build_tokenizer(pretrained.vocabulary)
+    if expected := pretrained.reference_ids:
+        # As a graph, since KerasHub tokenises by other code outside one.
+        found = tf.function(tokenizer, autograph=False)(tf.constant(list(expected))).to_list()
+        for (probe, ids), ours in zip(expected.items(), found, strict=True):
+            if ours != ids:
+                cause = "its added tokens" if probe not in PROBES else "its rules"
+                raise unreadable(pretrained.name, f"{cause} split {probe!r} otherwise than ours do")
+    return tokenizer

@@ -89,13 +89,14 @@ def adapt(
 ) -> None:
     """Masked language modelling. The stage's weights can be `fine_tune`'s initial ones."""
     pretrained = Pretrained(settings.encoder)
+    pretrained.require_mlm_head()
     with _building(texts.seed, execution) as static_shapes:
         network = MaskedNetwork(settings.network, static_shapes=static_shapes)
     network.load_pretrained(pretrained)
     rows = MaskedRows(settings, texts.train, texts.validation, pretrained, texts.seed)
 
     def finish(training: dict[str, Any]) -> None:
-        save_weights(stage.folder / WEIGHTS_FILE, (weight for _, weight in network.top.weights()))
+        save_weights(stage.folder / WEIGHTS_FILE, network.top.weights)
         stage.finish({"texts": len(texts.train), "validation_loss_before": before} | training)
 
     with open_trainer(network.model, rows, stage, execution) as trainer:
@@ -120,15 +121,13 @@ def fine_tune(
     """
     devices, pretrained = open_devices(execution), Pretrained(settings.encoder)
     with _building(data.seed, execution) as static_shapes:
-        network = Network(
-            settings.network, static_shapes=static_shapes, saved_model=pretrained.saved_model
-        )
+        network = Network(settings.network, static_shapes=static_shapes, folder=pretrained.folder)
     network.load_pretrained(pretrained)
     if initial_weights:
         if devices.is_chief:
             network.load_initial_weights(initial_weights)
         devices.copy_from_chief([weight.value for weight in network.top.trainable_weights])
-    preprocessor = Preprocessor(pretrained.vocabulary, settings.text, settings.network.views)
+    preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
     rows = LabelledRows(settings, data, preprocessor)
     rows.start_bias(network.top)
 
@@ -139,7 +138,7 @@ def fine_tune(
         states.fill(rows.texts())
 
     def finish(training: dict[str, Any]) -> None:
-        manifest = {"training": training} | record()
+        manifest = {"training": training} | pretrained.provenance | record()
         save_network(stage, network, pretrained.vocabulary, settings.text, manifest)
 
     encoder = {weight.path for weight in network.pretrained_weights}
@@ -167,7 +166,9 @@ def train_convolution(
     def finish(training: dict[str, Any]) -> None:
         save_vocabulary(stage.folder, vocabulary)
         save_weights(stage.folder / WEIGHTS_FILE, model.weights)
-        stage.finish({"training": training, "width": width, "text": settings.text.model_dump()})
+        manifest = {"training": training, "width": width, "text": settings.text.model_dump()}
+        stage.finish(manifest | (encoder.provenance if encoder else {}))
 
-    with open_trainer(model, rows, stage, execution) as trainer:
+    head = {weight.path for weight in model.get_layer("head").weights}
+    with open_trainer(model, rows, stage, execution, head=head) as trainer:
         trainer.run(f"{settings.encoder} {words} {width}", finish)

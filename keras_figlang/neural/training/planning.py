@@ -9,12 +9,9 @@ from keras_figlang.data.splits import stratified_sample
 from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.runtime.devices import open_devices
-from keras_figlang.neural.specs.settings import (
-    EncoderConfig,
-    FineTuneSettings,
-    TextSettings,
-    View,
-)
+from keras_figlang.neural.specs.architecture import View
+from keras_figlang.neural.specs.encoder_config import EncoderConfig
+from keras_figlang.neural.specs.settings import FineTuneSettings, TextSettings
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import PlannedStage, TrainingData
@@ -87,7 +84,7 @@ def _row_tokens(settings: FineTuneSettings, data: TrainingData) -> float:
 # An ensemble asks for the same one many times.
 @functools.lru_cache(2)
 def _preprocessor(encoder: str, text: TextSettings, views: tuple[View, ...]) -> Preprocessor:
-    return Preprocessor(Pretrained(encoder).vocabulary, text, views)
+    return Preprocessor.of(Pretrained(encoder), text, views)
 
 
 @functools.cache

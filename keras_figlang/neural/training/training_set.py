@@ -99,8 +99,10 @@ class LabelledRows(TrainingSet):
         self.validation_labels = self.objective.soft_targets(data.validation)
 
     def start_bias(self, model: keras.Model) -> None:
-        if (bias := self.objective.starting_bias(self.labels)) is not None:
-            model.get_layer("head").bias.assign(bias)
+        """Of the layer that gives the logits, where that is the usual head."""
+        bias, last = self.objective.starting_bias(self.labels), model.operations[-1]
+        if bias is not None and last.name == "head":
+            last.bias.assign(bias)
 
     def loss(self, labels: Any, logits: Tensor) -> Tensor:
         return self.objective.loss(labels, logits)
@@ -130,11 +132,10 @@ class MaskedRows(TrainingSet):
     ) -> None:
         super().__init__(settings, seed)
         self._vocabulary = vocabulary = pretrained.vocabulary
-        mask = "[MASK]" if vocabulary.kind == "WordPiece" else "<mask>"
-        if mask not in vocabulary.tokens:
-            raise InputError(f"{pretrained.name} has no {mask} token, so it cannot be adapted.")
-        self._mask_id = vocabulary.tokens.index(mask)
-        preprocessor = Preprocessor(vocabulary, settings.text, ["conversation"])
+        if vocabulary.mask_id is None:
+            raise InputError(f"{pretrained.name} has no mask token, so it cannot be adapted.")
+        self._mask_id = vocabulary.mask_id
+        preprocessor = Preprocessor.of(pretrained, settings.text, ["conversation"])
         self._rows = preprocessor.rows(corpus)
         random = np.random.default_rng(seed)
         self.validation_rows = [self._mask(row, random) for row in preprocessor.rows(validation)]

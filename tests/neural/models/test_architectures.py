@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.neural.models.architectures import JoinInTime
+from keras_figlang.neural.models.graph import JoinInTime
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune

@@ -79,7 +79,7 @@ def test_an_encoder_without_a_mlm_head_is_refused(figlang, encoders, tmp_path):
     path = shutil.copytree(encoders["bert"], tmp_path / "encoder") / "model.safetensors"
     save_file({name: array for name, array in load_file(path).items() if "cls." not in name}, path)
     with pytest.raises(InputError, match="without its MLM head"):
-        Pretrained(str(path.parent)).mlm_head()
+        Pretrained(str(path.parent)).require_mlm_head()
     (tmp_path / "recipe.json").write_text('{"kind": "adapt", "recipe": {}}')
     flags = ["--recipe", "recipe.json", "--encoder", path.parent, "--dry-run"]
     assert "without its MLM head" in figlang("train", "--task", "demo", *flags).stderr

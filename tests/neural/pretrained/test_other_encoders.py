@@ -17,7 +17,7 @@ from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.neural.pretrained.converters import conversion
+from keras_figlang.neural.pretrained.conversion import conversion
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
@@ -35,7 +35,7 @@ def network_and_inputs(encoder, **settings):
     recipe, pretrained = FineTune(encoder=str(encoder), **settings), Pretrained(str(encoder))
     keras.utils.set_random_seed(0)
     shape = recipe.network(pretrained.config, TARGET)
-    network = Network(shape, saved_model=pretrained.saved_model)
+    network = Network(shape, folder=pretrained.folder)
     network.load_pretrained(pretrained)
     rows = Preprocessor(pretrained.vocabulary, recipe.text, shape.views).rows(ROWS)
     return network, model_inputs(rows)
@@ -70,14 +70,14 @@ def handle(encoders, tmp_path_factory):
     ],
 )
 def test_a_hub_encoder_gives_the_logits_of_the_checkpoint_inside(handle, encoders, arch, layers):
-    (sealed, inputs), (plain, _) = (
+    (hub, inputs), (plain, _) = (
         network_and_inputs(each, arch=arch, train_layers=layers)
         for each in (handle, encoders["bert"])
     )
     heads = {weight.path: weight for weight in plain.top.weights}
-    for weight in (weight for weight in sealed.top.weights if "_hub/" not in weight.path):
+    for weight in (weight for weight in hub.top.weights if "_hub/" not in weight.path):
         weight.assign(heads[weight.path])
-    np.testing.assert_allclose(sealed.whole(inputs), plain.whole(inputs), atol=1e-5)
+    np.testing.assert_allclose(hub.whole(inputs), plain.whole(inputs), atol=1e-5)
 
 
 def test_a_hub_encoder_trains_with_dropout_and_exports(figlang, handle, tmp_path):
@@ -166,7 +166,7 @@ def test_a_pickled_checkpoint_without_pytorch_says_what_to_install(encoders, tmp
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="pip install torch"):
-        Pretrained(str(folder)).weight(None, "tokens", "embeddings")
+        Pretrained(str(folder)).weight("embeddings", "tokens", "embeddings")
 
 
 @pytest.mark.parametrize(
@@ -174,6 +174,7 @@ def test_a_pickled_checkpoint_without_pytorch_says_what_to_install(encoders, tmp
     [(["the"], (True, True)), (["The"], (False, False)), (["también"], (True, False))],
 )
 def test_without_settings_the_vocabulary_shows_its_case_and_accents(tmp_path, words, expected):
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     (tmp_path / "vocab.txt").write_text(
         "\n".join(["[MASK]", "[UNK]", "[CLS]", "[SEP]", *words]), "utf-8"
     )

@@ -67,7 +67,7 @@ def test_only_the_newest_turns_are_read(turns, expected):
 
 def test_roberta_gets_two_separators_before_the_response():
     byte_pairs = LETTERS.model_copy(
-        update={"kind": "BPE", "tokens": [*TOKENS, "zz"], "merges": ["z z"]}
+        update={"kind": "BPE", "tokens": [*TOKENS, "zz"], "merges": ["z z"], "separators": 2}
     )
     assert views(preprocessor(byte_pairs), ("a", "r"), ("abcdefgh", "r"), ("r",)) == [
         "^a||R| ^R| ^a|",

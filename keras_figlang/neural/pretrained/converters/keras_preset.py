@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import save_file
 from sentencepiece import sentencepiece_model_pb2
 
-from keras_figlang.neural.pretrained.checkpoint import FAMILIES, stored_name
+from keras_figlang.neural.pretrained.family import FAMILIES, family_titles
 
 _BACKBONES = {
     keras_hub.models.BertBackbone: "bert",
@@ -33,12 +33,12 @@ def convert(preset: str, folder: Path) -> None:
         backbone = keras_hub.models.Backbone.from_preset(preset, dtype="float32")
         family = _BACKBONES.get(type(backbone))
         if family is None:
-            supported = ", ".join(FAMILIES.values())
+            supported = family_titles()
             sys.exit(f"it is a {type(backbone).__name__}. Use one of these families: {supported}.")
         tokenizer = keras_hub.tokenizers.Tokenizer.from_preset(preset)
     except (ValueError, OSError) as error:
         sys.exit(f"KerasHub says: {str(error).strip().splitlines()[0].split(' A preset must')[0]}")
-    weights = dict(_weights(backbone, family))
+    weights, stored_name = dict(_weights(backbone, family)), FAMILIES[family].weight_name
     config = {
         "model_type": family,
         "vocab_size": backbone.vocabulary_size,
@@ -46,8 +46,10 @@ def convert(preset: str, folder: Path) -> None:
         "hidden_size": backbone.hidden_dim,
         "num_attention_heads": backbone.num_heads,
         "intermediate_size": backbone.intermediate_dim,
-        "max_position_embeddings": len(weights[stored_name(None, "positions", "embeddings")]),
-        "type_vocab_size": len(weights[stored_name(None, "types", "embeddings")]),
+        "max_position_embeddings": len(
+            weights[stored_name("embeddings", "positions", "embeddings")]
+        ),
+        "type_vocab_size": len(weights[stored_name("embeddings", "types", "embeddings")]),
         "layer_norm_eps": backbone.embeddings_layer_norm.epsilon,
         "hidden_dropout_prob": backbone.dropout,
         "attention_probs_dropout_prob": backbone.dropout,
@@ -59,6 +61,7 @@ def convert(preset: str, folder: Path) -> None:
 
 
 def _weights(backbone: Any, family: str) -> Iterator[tuple[str, np.ndarray]]:
+    stored_name = FAMILIES[family].weight_name
     if family == "bert":
         (positions,) = backbone.position_embedding.get_weights()
         (types,) = backbone.segment_embedding.get_weights()
@@ -68,11 +71,11 @@ def _weights(backbone: Any, family: str) -> Iterator[tuple[str, np.ndarray]]:
         types = np.zeros_like(positions[:1])
     tokens = backbone.token_embedding.embeddings.numpy()
     for module, table in {"tokens": tokens, "positions": positions, "types": types}.items():
-        yield stored_name(None, module, "embeddings"), table
+        yield stored_name("embeddings", module, "embeddings"), table
     for name, array in zip(
         ("gamma", "beta"), backbone.embeddings_layer_norm.get_weights(), strict=True
     ):
-        yield stored_name(None, "norm", name), array
+        yield stored_name("embeddings", "norm", name), array
     for depth, layer in enumerate(backbone.transformer_layers):
         arrays = layer.get_weights()
         for module, first, second in zip(_LAYER_MODULES, arrays[::2], arrays[1::2], strict=True):

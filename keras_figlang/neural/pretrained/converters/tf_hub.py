@@ -10,7 +10,7 @@ from typing import Any
 import requests
 import tensorflow as tf
 
-from keras_figlang.neural.pretrained.checkpoint import SAVED_MODEL
+from keras_figlang.neural.pretrained.conversion import SAVED_MODEL
 
 _LENGTHS = (512, 256, 128, 64)
 

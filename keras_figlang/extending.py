@@ -1,0 +1,15 @@
+"""What an architecture or an encoder family of your own needs. docs/extending.md has examples."""
+
+from keras_figlang.neural.encoders.families import Bert, Roberta, XLMRoberta
+from keras_figlang.neural.pretrained.family import Family, SpecialTokens, register_family
+from keras_figlang.neural.specs.architecture import register_architecture
+
+__all__ = [
+    "Bert",
+    "Family",
+    "Roberta",
+    "SpecialTokens",
+    "XLMRoberta",
+    "register_architecture",
+    "register_family",
+]

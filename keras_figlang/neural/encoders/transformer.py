@@ -1,0 +1,65 @@
+"""What the Transformer layers of every family share."""
+
+from typing import Any, Literal
+
+import keras
+import tensorflow as tf
+from keras import layers, ops
+
+from keras_figlang.neural.specs.settings import PADDING, Tensor
+
+Positions = Literal["all", "tokens", "response", "cls"]
+
+
+class Projection(layers.Dense):
+    def call(self, inputs: Tensor) -> Tensor:
+        if self.compute_dtype == "float32" or self.bias is None:
+            return super().call(inputs)
+        # Not Dense's BiasAdd: a CPU sums its gradient in bfloat16, which stalls at 256 rows.
+        return tf.matmul(inputs, self.kernel) + self.bias
+
+
+class TransformerLayer(layers.Layer):
+    """States [rows, tokens, width] and roles [rows, tokens] to states.
+
+    Three quarters of its work follows attention, and is done only at `positions`, which the
+    encoder sets; the others come out as zeros. Only "all" has static shapes.
+    """
+
+    def __init__(self, positions: Positions = "all", **options: Any) -> None:
+        super().__init__(**options)
+        self.positions = positions
+
+    def attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
+        """The work that mixes tokens. `flat` and the result are [rows * tokens, width]."""
+        raise NotImplementedError
+
+    def transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
+        """The rest, token by token, from the layer's input and the result of `attend`."""
+        raise NotImplementedError
+
+    def compute_output_spec(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        return keras.KerasTensor(states.shape, self.compute_dtype)
+
+    def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
+        rows, tokens, width = ops.shape(states)
+        # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
+        flat = ops.reshape(states, (-1, width))
+        mixed = self.attend(flat, roles, training)
+        if self.positions == "all":
+            output = self.transform(flat, mixed, training)
+        else:
+            positions = tf.cast(tf.where(tf.reshape(self._is_wanted(roles), [-1])), tf.int32)
+            output = self.transform(
+                tf.gather_nd(flat, positions), tf.gather_nd(mixed, positions), training
+            )
+            output = tf.scatter_nd(positions, output, tf.shape(flat))
+        return ops.reshape(output, (rows, tokens, width))
+
+    def _is_wanted(self, roles: Tensor) -> Tensor:
+        if self.positions == "cls":
+            return tf.broadcast_to(tf.range(tf.shape(roles)[1]) == 0, tf.shape(roles))
+        if self.positions == "response":
+            # The view `context` has none, and is pooled whole.
+            return roles == tf.reduce_max(roles, axis=1, keepdims=True)
+        return roles != PADDING
