@@ -134,9 +134,11 @@ class FineTune(NeuralRecipe, frozen=True):
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()
-        from keras_figlang.neural.training.fitting import fine_tune
+        from keras_figlang.neural.training.fitting import fine_tune, is_finished
 
-        fine_tune(self.settings(data.target), data, stage, execution)
+        # The settings need the encoder's files, which a finished run does without.
+        if not is_finished(stage, execution):
+            fine_tune(self.settings(data.target), data, stage, execution)
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         return Predictor.of(target, StoredNetwork.open(stage))
