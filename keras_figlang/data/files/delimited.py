@@ -144,6 +144,9 @@ class Header:
                 raise InputError(
                     f"{name}, line {first}: not valid CSV ({failure}). Check its quotes."
                 )
+            # A line of spaces, or the end of a Markdown block, is not a row with an empty cell.
+            if len(row_lines) == 1 and row_lines[0].strip() in ("", "```"):
+                continue
             for number, cells in enumerate(rows, start=first):
                 if "".join(cells[len(self.names) :]).strip():
                     raise InputError(

@@ -29,14 +29,16 @@ _PIECE_CHARACTERS = 2**16
 _DECODER = json.JSONDecoder(strict=False)
 _EXPECTED = 'Each row must be one JSON object, such as {"text": "...", "context": []}.'
 # What programs write and ijson refuses: Python's NaN, half of an emoji, the byte-order mark of
-# a joined file, and the end of a JavaScript statement. `kept` is matched only to be stepped over.
-_NOT_JSON = re.compile(
-    r"""(?P<key>[^\\\s,:\[{]"\s*:\s*)(?:NaN|-?Infinity)
-    | (?P<kept>\\\\|\\ud[89ab]..\\ud[c-f]..) | \\ud[89a-f]..
-    | (?:^|(?<=[\]}]))\ufeff | (?<=[\]}]);\s*$""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_SIGNS_OF_NOT_JSON = ("NaN", "Infinity", "\\ud", "\\uD", "\ufeff", "];", "};")
+# a joined file, and the end of a JavaScript statement. Each opens with a literal, for speed.
+_NOT_JSON: list[tuple[re.Pattern[str], Any]] = [
+    (re.compile(r'"(?<=[^\\\s,:\[{]")\s*:\s*(?:NaN|-?Infinity)'), '":null'),
+    (
+        re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)"),
+        lambda found: found[0] if found[1] else "",
+    ),
+    (re.compile(r"\ufeff(?<![^\]}]\ufeff)(?=[\[{](?:\s*\"\w|\s*\{|\s*$))"), ""),
+    (re.compile(r";(?<=[\]}];)\s*$"), ""),
+]
 
 
 class _Object(dict):
@@ -53,6 +55,7 @@ def json_records(text: TextIO, name: str, used: UsedNames) -> Iterator[Record]:
         if not (content := line.lstrip("\ufeff").strip()):
             continue
         if (value := _whole_object(content)) is None:
+            line = line.lstrip("\ufeff")
             line = line[variable.end() :] if (variable := _VARIABLE.match(line)) else line
             yield from _document_records(_pieces(line, text, number), layout)
             return
@@ -95,10 +98,10 @@ def _pieces(first: str, text: TextIO, number: int) -> Iterator[tuple[int, str]]:
 
 
 def _as_json(piece: str) -> bytes:
-    if any(map(piece.__contains__, _SIGNS_OF_NOT_JSON)):
-        piece = _NOT_JSON.sub(lambda m: f"{m['key']}null" if m["key"] else m["kept"] or "", piece)
-        piece = piece or " "
-    return piece.encode()
+    for pattern, replacement in _NOT_JSON:
+        piece = pattern.sub(replacement, piece)
+    # To ijson, no bytes are the end.
+    return piece.encode() or b" "
 
 
 def _document_records(pieces: Iterable[tuple[int, str]], layout: "_Layout") -> Iterator[Record]:

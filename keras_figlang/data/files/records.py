@@ -13,6 +13,8 @@ MAX_ROW_CHARACTERS = 1_000_000
 MAX_NESTING = 64
 # A header is looked for among this many lines.
 TITLE_LINES = 50
+# What may stand right above the header of a single column: a gap, a comment, or Excel's hint.
+_NO_POST = re.compile(r"$|# |sep=|```")
 
 # Which of a header's names the reader of a table would use. None of them if it is no header.
 UsedNames = Callable[[Sequence[str]], Sequence[str]]
@@ -79,7 +81,8 @@ def _is_data(
     """Whether a row has such `names` as "comment" only as values."""
     cells = rows[number]
     was_named = not (used(["text"]) and used(["body"]))
-    if len(names) == 1 and number and any(rows[number - 1]) and not was_named:
+    is_set_apart = not number or _NO_POST.match("".join(rows[number - 1]))
+    if len(names) == 1 and not (is_set_apart or was_named):
         # In a column of posts, one may read "Review", or "Good, review, thanks".
         below = [row for row in rows[number + 1 :] if any(row)][:3]
         if sum(map(bool, cells)) == 1 or not any(row[1:] for row in below):

@@ -112,7 +112,8 @@ class DataFile:
 
     def _decode(self, stream: Stream) -> tuple[TextIO, str]:
         """The text, and its start."""
-        head = stream.head
+        # The head is large, and is not needed again.
+        head, stream.head = stream.head, b""
         encoding = self.encoding or encoding_of(
             head, self.name, is_whole=stream.is_whole, flag=True
         )

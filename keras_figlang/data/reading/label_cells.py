@@ -29,6 +29,13 @@ def unlabelled_flag(label: object) -> str:
     return f"--unlabelled-value={shlex.quote(str(label).strip())}"
 
 
+def refuse_unused_values(posts: Sequence[Post], columns: Columns, source: str) -> None:
+    for value in columns.unlabelled_values:
+        cells = (c for p in posts for c in (p.label.values() if columns.label_set else [p.label]))
+        if label_key(value) not in (label_key(cell) for cell in cells if cell is not None):
+            raise InputError(f"No label in {source} is {value!r}. Check --unlabelled-value.")
+
+
 def refuse_verdicts(records: Sequence[Record], columns: Columns) -> None:
     """Some tools export the label that they proposed, and beside it the annotator's answer."""
     answers = [(record, record.cells.get("answer")) for record in records]

@@ -133,6 +133,11 @@ def test_what_programs_write_into_json(read, form):
     assert (found.id, found.response, found.context) == (12345678901234567890123, "a b 😂", ())
 
 
+def test_joined_documents_may_each_have_a_byte_order_mark(read):
+    halves = (json.dumps(rows, indent=1).encode("utf-8-sig") for rows in (ROWS[:9], ROWS[9:]))
+    assert read(b"".join(halves)) == read(json.dumps(ROWS))
+
+
 def test_pages_and_indented_objects_may_follow_one_another(read):
     pages = "\n".join(json.dumps({"data": ROWS[n : n + 10], "meta": {}}) for n in (0, 10, 20))
     indented = "\n".join(json.dumps(row, indent=1) for row in ROWS)
@@ -189,6 +194,8 @@ def test_a_sheet_without_a_header_and_with_a_gap(read, tmp_path):
         ("a.tsv", 'id\ttext\n1\t"a\nb"\n2\t"c"\n', ["a\nb", "c"]),
         ("a.csv", "text,n\r\na\rb,1\r\n", ["a\rb"]),
         ("a.csv", 'text,n\r"a\nb",1\rc,2\r', ["a\nb", "c"]),
+        ("a.csv", "sep=,\ntext\na\n  \nb\n", ["a", "b"]),
+        ("a.csv", "```csv\ntext\na\n```\n", ["a"]),
         ("a.csv", "My posts\n\ntext\na\n", ["a"]),
     ],
 )

@@ -49,6 +49,11 @@ def test_test_rows_choose_nothing():
     assert task.examples[-1].label is None
 
 
+def test_a_value_that_no_row_has_is_refused():
+    with pytest.raises(InputError, match="No label in data is 'eror'"):
+        task_of(label=["a", "b", "error"], columns=Columns(unlabelled_values=("eror",)))
+
+
 def test_one_means_the_class_that_says_yes_whichever_is_positive():
     target = task_of(label=["ironic", "plain"], options=LabelOptions(positive="PLAIN")).target
     assert target.names == ("ironic", "plain") and target.parse(1, where="") == "ironic"
