@@ -138,7 +138,7 @@ def test_the_advice_for_those_works(train, tmp_path):
     codes = re.sub(r",(?=\d)", ",c", (FILES / "code_labels.csv").read_text())
     (tmp_path / "c.csv").write_text(codes)
     assert counts(task(tmp_path / "a.jsonl")) == {"LITERAL": 12, "SARCASTIC": 12}
-    flags = ["--label-column", "answer", "--unlabelled-value=ignore", "--dry-run"]
+    flags = [*advised(refusal(train(tmp_path / "b.jsonl")), "--label-column"), "--dry-run"]
     assert "the positive one is accept" in train(tmp_path / "b.jsonl", *flags).stdout
     assert task(tmp_path / "c.csv").target.names == ("c1.1", "c1.10", "c2.1")
 

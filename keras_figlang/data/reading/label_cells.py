@@ -42,10 +42,11 @@ def refuse_verdicts(records: Sequence[Record], columns: Columns) -> None:
     given = {str(answer) for _, answer in answers if not is_blank(answer)}
     if "answer" not in columns.in_use.values() and given <= _VERDICTS and given - {"accept"}:
         record, answer = next(pair for pair in answers if pair[1] in ("reject", "ignore"))
+        skipping = f" {unlabelled_flag('ignore')}" * ("ignore" in given)
         raise InputError(
             f"{record.where}: the answer is {answer!r}, so the row's label is not gold. Keep only "
             "the rows whose answer is 'accept'. Or, if every row asks about the same label, pass "
-            f"--label-column answer {unlabelled_flag('ignore')}."
+            f"--label-column answer{skipping}."
         )
 
 
