@@ -27,11 +27,20 @@ AWKWARD = [
 
 @pytest.fixture
 def train(figlang, haha, encoders, tmp_path):
-    def train(task, recipe, *flags, family="bert"):
+    def train(task, recipe, *flags, family="bert", layers=1):
         if isinstance(recipe, dict):
             (tmp_path / "recipe.json").write_text(json.dumps(recipe))
             recipe = "recipe.json"
-        small = ["--encoder", encoders[family], "--train-layers", 1, "--epochs", 1, "--limit", 40]
+        small = [
+            "--encoder",
+            encoders[family],
+            "--train-layers",
+            layers,
+            "--epochs",
+            1,
+            "--limit",
+            40,
+        ]
         command = ["train", "--task", task, "--recipe", recipe, "--data-dir", haha, "--out", "run"]
         result = figlang(*command, *small, *flags)
         assert result.returncode == 0, result.stderr
@@ -105,7 +114,7 @@ def test_a_label_set_with_a_linear_member_and_thresholds_exports(train, tmp_path
 def test_a_teacher_and_student_adapt_once_and_a_score_exports(train, tmp_path):
     adapted = {"kind": "adapt", "recipe": {"turns": 0}}
     distil = {"kind": "distil", "teacher": adapted, "student": adapted}
-    result = train("haha-rating", distil, "--train-layers", "all", family="roberta")
+    result = train("haha-rating", distil, layers="all", family="roberta")
     assert result.stderr.count("Adapting to") == 1
     assert not (tmp_path / "run/model/teacher/weights.npz").exists()
     served, outputs, _ = served_and_predicted(tmp_path / "run")

@@ -78,7 +78,8 @@ def test_packing_rows_together_changes_no_logit():
 
 def test_its_report_has_learning_curves(figlang, student):
     figlang("evaluate", student.folder)
-    assert "validation student/1-convolution" in (student.folder / "report.html").read_text()
+    (report,) = student.folder.parent.glob("*.html")
+    assert "validation student/1-convolution" in report.read_text()
 
 
 def test_a_large_score_is_learnt_without_an_encoder_and_from_more_posts(figlang, tmp_path):

@@ -120,7 +120,7 @@ def test_signals_a_nan_and_a_full_disk_each_leave_a_good_checkpoint(
     ]:
         with pytest.MonkeyPatch.context() as patch:
             fail_at_step(patch, step, fault)
-            result = figlang(*command, *flags, "--out", run)
+            result = figlang(*command[:-2], *(flags or command[-2:]), "--out", run)
         assert result.returncode == code
         assert all(message in result.stderr for message in messages), result.stderr
     assert "step 13 of" in assert_finishes(figlang, command, unbroken, run).stderr
