@@ -12,7 +12,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.neural.specs.settings import TrainingSettings
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 
 _ONLY_IN_TRAINING = set(TrainingSettings.model_fields) & set(FineTune.model_fields)
 

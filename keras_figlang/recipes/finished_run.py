@@ -1,7 +1,7 @@
 """A run that is already trained, as a teacher."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,6 +9,7 @@ from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.stored import StoredNetwork
+from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor
@@ -27,10 +28,6 @@ class FinishedRun(Recipe, frozen=True):
     folder: str = Field(min_length=1)
     # So that a student does not resume under another teacher in the same folder.
     digest: str | None = None
-
-    @staticmethod
-    def settings_of(run: Run) -> dict[str, Any]:
-        return {"kind": "run", "folder": str(run.folder), "digest": run.digest()}
 
     @property
     def has_seen_the_rows(self) -> bool:
@@ -59,6 +56,4 @@ class FinishedRun(Recipe, frozen=True):
         return self._predictor()
 
     def _predictor(self) -> Predictor:
-        from keras_figlang.recipes.loading import load_predictor  # It builds this recipe.
-
         return load_predictor(Run.open(Path(self.folder)))

@@ -1,29 +1,29 @@
-"""The recipes that `--recipe` names, as settings that flags may override."""
+"""The recipes that `--recipe` names."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
 
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import HumourTask, Task
-from keras_figlang.errors import InputError
 from keras_figlang.recipes import humour, own_data, sarcasm
 from keras_figlang.recipes.fast import fast
-from keras_figlang.runs.interfaces import Fields
+from keras_figlang.runs.interfaces import Recipe
 from keras_figlang.runs.run import Run
 
 NAMES = ("default", "best", "paper", "linear", "fast")
+_MODULES: dict[type, ModuleType] = {HumourTask: humour, OwnTask: own_data}
 
 
-@dataclass(frozen=True)
-class NamedRecipes:
-    task: Task
-    encoder: str | None = None
-    teacher: Run | None = None
-
-    def settings(self, name: str) -> Fields:
-        if name != "fast":
-            families: dict[type, Any] = {HumourTask: humour, OwnTask: own_data}
-            return getattr(families.get(type(self.task), sarcasm), name)(self.task, self.encoder)
-        if self.teacher is None:
-            raise InputError("--recipe fast distils a finished run. Name it with --teacher RUN.")
-        return fast(self.task, self.teacher)
+def named_recipes(
+    task: Task, encoder: str | None, teacher: Run | None
+) -> dict[str, Callable[[], Recipe]]:
+    """`encoder` is the one that a flag asks for, which the paper's learning rate depends on."""
+    module = _MODULES.get(type(task), sarcasm)
+    return {
+        "default": partial(module.default, task),
+        "best": partial(module.best, task),
+        "paper": partial(module.paper, task, encoder),
+        "linear": partial(module.linear, task),
+        "fast": partial(fast, task, teacher),
+    }

@@ -21,7 +21,7 @@ from keras_figlang.data.files.sources import DataFile
 from keras_figlang.data.tasks.answers import AnswerSheet
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.reproduce.commands import run_command
 from keras_figlang.reproduce.comparison import Measured, RowRecord
 from keras_figlang.reproduce.table_rows import TABLE_ROWS, TableRow
@@ -113,7 +113,7 @@ class Grid:
         recipe = row.recipe
         if not isinstance(recipe, str):
             file = self.results / row.name / "recipe.json"
-            write_text(file, json.dumps(recipe, indent=2) + "\n")
+            write_text(file, recipe.model_dump_json(indent=2) + "\n")
             recipe = os.path.relpath(file)
         given = {"task": row.task, "recipe": recipe, **row.settings, "seed": str(seed)}
         pairs = (pair for pair in given.items() if pair not in _USUAL_FLAGS)

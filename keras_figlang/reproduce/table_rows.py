@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.recipes import humour
-from keras_figlang.recipes.loading import choose_recipe
-from keras_figlang.runs.interfaces import Fields, Recipe
+from keras_figlang.recipes.choosing import choose_recipe
+from keras_figlang.runs.interfaces import Recipe
+from keras_figlang.strategies.k_fold import KFold
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class TableRow:
     name: str
     task: str
     # Whole, where no named recipe has it.
-    recipe: str | Fields = "default"
+    recipe: str | Recipe = "default"
     settings: dict[str, str] = field(default_factory=dict)
     # The paper's test score in the task's `paper_metric`: for this model, or for its like.
     paper: float | None = None
@@ -80,7 +81,7 @@ def _humour(task: str) -> Iterator[TableRow]:
     yield TableRow(f"{task}-linear", task, "linear")
     parts = humour.paper_parts(TASKS[task])
     for part, paper in _HUMOUR_SCORES[task].items():
-        yield TableRow(f"{task}-paper-{part}", task, humour.five_folds(parts[part]), paper=paper)
+        yield TableRow(f"{task}-paper-{part}", task, KFold(parts[part], folds=5), paper=paper)
     yield TableRow(f"{task}-paper", task, "paper", paper=best)
 
 

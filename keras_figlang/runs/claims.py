@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+from pydantic_core import to_jsonable_python
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.atomic import PARTIAL_SUFFIX, remove_partial_writes, write_text
@@ -115,14 +116,14 @@ def _recipe_settings(there: dict[str, Any], recipe: Recipe, path: str = "") -> I
     for name, ours in recipe:
         # An older release's run lacks the newer fields, and behaves as their defaults do.
         theirs = there.get(name, type(recipe).model_fields[name].default)
-        if isinstance(ours, Recipe):
+        if name not in recipe.part_fields():
+            yield f"{path}{name}", to_jsonable_python(theirs), to_jsonable_python(ours)
+        elif isinstance(ours, Recipe):
             yield from _recipe_settings(theirs, ours, f"{path}{name}.")
-        elif isinstance(ours, list):
+        else:
             yield f"{path}{name}", len(theirs), len(ours)
             for number, (their_part, part) in enumerate(zip(theirs, ours, strict=False), start=1):
                 yield from _recipe_settings(their_part, part, f"{path}{name}.{number}.")
-        else:
-            yield f"{path}{name}", theirs, ours
 
 
 def _is_free(folder: Path) -> bool:

@@ -1,21 +1,24 @@
 """What every recipe provides, and what it is given."""
 
+import inspect
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, SerializeAsAny
+from pydantic import Field, InstanceOf, SerializeAsAny
 
 from keras_figlang.data.copies import CopyKeys, copy_keys
 from keras_figlang.data.examples import Example
 from keras_figlang.data.splits import apart_from
 from keras_figlang.data.targets import DEFAULT_THRESHOLD, Target
 from keras_figlang.data.tasks.task import Task
+from keras_figlang.errors import InputError
 from keras_figlang.runs.arrays import remembered
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.settings_model import SettingsModel
 from keras_figlang.runs.stage import Stage
 
 # A recipe's settings, as a file holds them.
@@ -24,6 +27,8 @@ CountOrAll = Annotated[int, Field(ge=0)] | Literal["all"]
 Strength = Annotated[float, Field(ge=0, le=1)]
 # A small student's aim on a labelled row is this far from the gold label to the teacher's output.
 TEACHER_SHARE = 0.5
+# Every subclass of `Recipe` that has been imported, by its kind.
+KINDS: dict[str, type["Recipe"]] = {}
 
 
 @dataclass(frozen=True)
@@ -88,18 +93,55 @@ class PlannedStage:
         return replace(self, path=(name, *self.path))
 
 
-class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """A description of how to train.
+class Recipe(SettingsModel, frozen=True):
+    """A description of how to train, and the base class of every recipe.
 
-    Recipe files may leave fields out, so a field's default never changes once released.
+    A subclass that gives `kind` a default is known by it in recipe files and runs. Files may leave
+    fields out, so a field's default never changes once released.
+
+    Args:
+        kind: The name of the subclass in a recipe file.
+
+    Example:
+        >>> from keras_figlang import KFold, Linear
+        >>> [part.kind for part in KFold(Linear()).walk()]
+        ['k-fold', 'linear']
     """
 
     kind: str
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if "kind" in inspect.get_annotations(cls):
+            kind = cls.model_fields["kind"].default
+            # A notebook may define a class again.
+            if KINDS.get(kind, cls).__module__ != cls.__module__:
+                raise InputError(f"{KINDS[kind].__module__} has a recipe of the kind {kind!r}.")
+            KINDS[kind] = cls
+
+    @classmethod
+    def part_fields(cls) -> list[str]:
+        """Those that are declared as a `Part`, or as a list of them."""
+        return [
+            name
+            for name, field in cls.model_fields.items()
+            if field.annotation in (Recipe, list[Part])
+        ]
+
     @property
     def parts(self) -> Sequence["Recipe"]:
         """The recipes that this one wraps. The first is the one that it is named after."""
-        return ()
+        values = (getattr(self, name) for name in self.part_fields())
+        return [part for each in values for part in (each if isinstance(each, list) else [each])]
+
+    def map_parts(self, change: Callable[["Recipe"], "Recipe"]) -> Self:
+        values = {name: getattr(self, name) for name in self.part_fields()}
+        return self.replace(
+            **{
+                name: list(map(change, value)) if isinstance(value, list) else change(value)
+                for name, value in values.items()
+            }
+        )
 
     def walk(self) -> Iterator["Recipe"]:
         yield self
@@ -177,4 +219,4 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 # A field that holds a recipe of any kind.
-Part = SerializeAsAny[Recipe]
+Part = SerializeAsAny[InstanceOf[Recipe]]

@@ -21,12 +21,8 @@ class Average(Strategy, frozen=True):
     """Fits each member on the same rows, and takes a mean of their outputs."""
 
     kind: Literal["average"] = "average"
-    members: list[Part] = Field(min_length=2)
+    members: list[Part] = Field(min_length=2, kw_only=False)
     weights: Literal["equal", "held-out"] = "equal"
-
-    @property
-    def parts(self) -> Sequence[Recipe]:
-        return self.members
 
     @property
     def chooses_on_validation(self) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from keras_figlang.data.examples import Example
 from keras_figlang.runs.arrays import remembered
@@ -36,11 +37,7 @@ class Strategy(Recipe, frozen=True):
 class Wrapper(Strategy, frozen=True):
     """A strategy around one recipe."""
 
-    recipe: Part
-
-    @property
-    def parts(self) -> Sequence[Recipe]:
-        return [self.recipe]
+    recipe: Part = Field(kw_only=False)
 
 
 def plan_part(

@@ -20,8 +20,8 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.model_files import local_weights_digest
 from keras_figlang.neural.runtime.cluster import connected
+from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.recipes.finished_run import FinishedRun
-from keras_figlang.recipes.loading import choose_recipe
 from keras_figlang.reports.plan_text import format_plan
 from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.execution import Execution
@@ -48,7 +48,7 @@ class Request:
     labels: LabelOptions = field(default_factory=LabelOptions)
     unlabelled: Source | None = None
     # By default "fast" with a teacher, and otherwise "default".
-    recipe: str | Fields | None = None
+    recipe: str | Fields | Recipe | None = None
     overrides: dict[str, Any] = field(default_factory=dict)
     teacher: Path | None = None
     out: Path | None = None

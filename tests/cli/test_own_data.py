@@ -8,7 +8,7 @@ import pytest
 from keras_figlang.data.files.sources import Rows
 from keras_figlang.data.reading.columns import ColumnChoice
 from keras_figlang.data.tasks.own_task import OwnTask
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 from tests.support.files import printed_rows, write_csv, write_jsonl
 
 FILLER = ["el", "día", "niño", "tren", "lluvia", "café", "lunes", "casa", "perro", "sol"]

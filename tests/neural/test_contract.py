@@ -19,7 +19,7 @@ from keras_figlang.neural.training import fitting
 from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.objectives import Objective
 from keras_figlang.neural.training.steps import Steps
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage

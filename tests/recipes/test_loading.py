@@ -5,7 +5,7 @@ import pytest
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 
 
 @pytest.mark.parametrize(("task", "length"), [("reddit", 80), ("twitter", 126)])

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 from tests.support.files import write_jsonl
 
 STORED = json.loads(Path(__file__).with_name("format_1.json").read_text("utf-8"))

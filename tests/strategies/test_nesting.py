@@ -9,7 +9,6 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes, LabelSet
 from keras_figlang.neural.recipes.adapt import Adapt
 from keras_figlang.neural.recipes.fine_tune import FineTune
-from keras_figlang.recipes import loading
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.run import Run
@@ -73,7 +72,6 @@ def test_no_held_out_row_reaches_any_nested_stage(stage):
 def test_the_command_keeps_dev_test_and_validation_rows_from_training(
     figlang, haha, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(loading.KINDS, "recording", Recording)
     (tmp_path / "recipe.json").write_text('{"kind": "recording"}')
     flags = ["--recipe", "recipe.json", "--data-dir", haha, "--limit", 50, "--out", "run"]
     assert figlang("train", "--task", "haha-target", *flags).returncode == 0
@@ -87,7 +85,6 @@ def test_the_command_keeps_dev_test_and_validation_rows_from_training(
 
 
 def test_unlabelled_copies_of_validation_texts_are_dropped(figlang, tmp_path, monkeypatch):
-    monkeypatch.setitem(loading.KINDS, "recording", Recording)
     (tmp_path / "recipe.json").write_text('{"kind": "recording"}')
     lines = [f"a{n},text {n},1,irony,\nb{n},TEXT {n}!,1,,\n" for n in range(20)]
     header = "id,text,is_humor,humor_mechanism,humor_target\n"

@@ -11,7 +11,6 @@ import pytest
 import keras_figlang
 from keras_figlang import InputError
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.recipes import loading
 from keras_figlang.runs.run import Run
 from keras_figlang.strategies import k_fold
 from tests.runs.test_format_2 import lay_out
@@ -40,7 +39,6 @@ def texts(rows):
 @pytest.fixture
 def recorded(monkeypatch, tmp_path):
     """Trains a recording student with a pool, and returns what each stage was shown."""
-    monkeypatch.setitem(loading.KINDS, "recording", Recording)
     monkeypatch.setattr(Recording, "fitted", {})
     part = {"kind": "recording"}
     recipe = {"kind": "distil", "teacher": part, "student": part, "unlabelled": True}
@@ -189,7 +187,6 @@ def test_a_run_of_format_2_finds_its_rows_in_its_training_file(tmp_path):
 
 
 def test_a_resumed_run_keeps_its_stored_folds(tmp_path, monkeypatch):
-    monkeypatch.setitem(loading.KINDS, "recording", Recording)
     monkeypatch.setattr(Recording, "fitted", {})
     options = {"recipe": {"kind": "recording"}, "folds": 2, "out": tmp_path / "run"}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
