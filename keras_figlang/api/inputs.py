@@ -24,7 +24,17 @@ _COLUMN_KEYWORDS = {f"{role}_column": role for role in ROLES} | {
 
 @dataclass(frozen=True)
 class Conversation:
-    """A response, and the turns before it, oldest first."""
+    """One post in its thread.
+
+    Args:
+        response: The post itself.
+        context: The turns before it, oldest first.
+        label: For training and evaluation.
+        id: Comes back in its prediction. By default, its position from 1.
+
+    Example:
+        >>> post = Conversation("Oh great", context=["It is raining"], label="SARCASM")
+    """
 
     response: str
     context: Sequence[str] = ()
@@ -74,8 +84,11 @@ class Reading:
             raise TypeError(f"Unknown argument {min(unknown)!r}. Choose from {', '.join(known)}.")
         return cls.split(keywords)[0]
 
-    def source(self, data: Data) -> Source:
-        return source_of(data, **self.file)
+    def sources(self, *data: Data | None) -> list[Source | None]:
+        found = [None if each is None else _source(each, **self.file) for each in data]
+        if self.file and not any(isinstance(each, DataFile) for each in found):
+            raise InputError("--encoding, --input-format and --no-header go with a file.")
+        return found
 
 
 def _columns(given: dict[str, Any]) -> Columns:
@@ -93,9 +106,14 @@ def _columns(given: dict[str, Any]) -> Columns:
     return Columns().with_roles(**names)
 
 
-def source_of(data: Data, encoding: str | None = None, **options: Any) -> Source:
+def optional_path(typed: StrPath | None) -> Path | None:
+    return None if typed is None else Path(typed).expanduser()
+
+
+def _source(data: Data, **options: Any) -> Source:
+    """A file named "-" is standard input."""
     if isinstance(data, str | os.PathLike):
-        return DataFile(Path(data).expanduser(), encoding, **options)
+        return DataFile(None if data == "-" else optional_path(data), **options)
     return rows_of(data)
 
 

@@ -14,6 +14,7 @@ from keras_figlang.api.inputs import (
     StrPath,
     examples_of,
 )
+from keras_figlang.api.requests import evaluation_request
 from keras_figlang.data.files.sources import Rows
 from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
@@ -22,7 +23,7 @@ from keras_figlang.reports.explanation import Explanation, explain
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
-from keras_figlang.workflows.evaluation import EvaluationRequest, evaluate
+from keras_figlang.workflows.evaluation import evaluate
 from keras_figlang.workflows.exporting import export
 from keras_figlang.workflows.run_data import column_choice
 
@@ -31,15 +32,34 @@ _OTHER_FORMATS |= {".safetensors", ".gguf", ".pkl", ".joblib", ".json", ".zip", 
 
 
 def load(run: StrPath, *, prevalence: Prevalence | None = None) -> "Model":
-    """Open a run folder.
+    """Open a run.
 
-    `prevalence` is the positive class's share of your traffic, or a dict of shares by label.
+    Args:
+        run: Its folder.
+        prevalence: The positive class's share of your traffic, or a dict of shares by label.
+
+    Returns:
+        The model, whose weights are read on first use.
+
+    Example:
+        >>> load("saved_models/demo-linear", prevalence=0.05)
+        <Model saved_models/demo-linear>
     """
     return Model(Run.open(Path(run).expanduser()), prevalence)
 
 
 class Model:
-    """What `load` and `train` return. Its weights are read on first use."""
+    """A trained run, as `load` and `train` return it. It stands for its folder as a path.
+
+    Args:
+        run: The opened folder.
+        prevalence: As for `load`.
+
+    Example:
+        >>> model = load("saved_models/demo-linear")
+        >>> model.folder.name, model.labels
+        ('demo-linear', ('NOT_SARCASM', 'SARCASM'))
+    """
 
     def __init__(self, run: Run, prevalence: Prevalence | None = None) -> None:
         # So that the weights are still found after a change of directory.
@@ -50,6 +70,9 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle names the folder, which holds the weights."""
         return Model, (self._run, self._prevalence)
+
+    def __fspath__(self) -> str:
+        return str(self._run.folder)
 
     def __repr__(self) -> str:
         return f"<Model {self.folder}>"
@@ -72,14 +95,22 @@ class Model:
     def predict(self, rows: Row | DataFrame | Path | Iterable[Row], **reading: Any) -> Any:
         """One result for each row, as `figlang predict` prints it.
 
-        One row gives a dict, several a list, and a DataFrame a DataFrame with the same index.
-        A file is given as a `Path`. `reading` is the command's flags, such as `text_column`.
+        Args:
+            rows: A text, a dict or a `Conversation`; several of them; a DataFrame; or a `Path`.
+            **reading: The command's flags that say how to read them, such as `text_column`.
+
+        Returns:
+            A dict for one row, a list for several, and for a DataFrame one with the same index.
+
+        Example:
+            >>> list(load("saved_models/demo-linear").predict("Oh great, more rain"))
+            ['id', 'label', 'probabilities']
         """
         if isinstance(rows, str | Conversation | Mapping):
             return self.predict([rows], **reading)[0]
         how = Reading.of(reading)
-        source, results = how.source(rows), []
-        if source != Rows([]):
+        source, results = how.sources(rows)[0], []
+        if source and source != Rows([]):
             with open_posts(source, column_choice(self._run, how.columns)) as posts:
                 results = list(prediction.stream(self._predictor, posts))
         if not isinstance(rows, DataFrame):
@@ -93,42 +124,59 @@ class Model:
         numeric = frame.columns[-1 - target.outputs : -1]
         return frame.astype(dict.fromkeys(numeric, float))
 
-    def evaluate(
-        self,
-        data: Data | None = None,
-        *,
-        split: str | None = None,
-        task: str | None = None,
-        data_dir: StrPath | None = None,
-        prevalence: Prevalence | None = None,
-        include_trained: bool = False,
-        answer: StrPath | None = None,
-        report: StrPath | None = None,
-        **reading: Any,
-    ) -> dict[str, Any]:
-        """The scores, as `figlang evaluate --json` prints them. `report` names an HTML file."""
-        how = Reading.of(reading)
-        model = self if prevalence is None else Model(self._run, prevalence)
-        request = EvaluationRequest(
-            task=task,
-            split=split and split.casefold(),
-            data=None if data is None else how.source(data),
-            columns=how.columns,
-            data_dir=optional_path(data_dir),
-            prevalence=model._prevalence,
-            include_trained=include_trained,
-            answer=optional_path(answer),
-            report=optional_path(report),
-        )
+    def evaluate(self, data: Data | None = None, **flags: Any) -> dict[str, Any]:
+        """Score the model, as `figlang evaluate` does.
+
+        Args:
+            data: Labelled rows, of which those that it was trained on are left out. By default,
+                its task's test set, or its validation rows.
+            **flags: `split`, `task`, `data_dir`, `prevalence`, `include_trained`, `answer`,
+                `report` (an HTML file; by default none), and those that say how to read the data.
+
+        Returns:
+            The object that `figlang evaluate --json` prints.
+
+        Example:
+            >>> load("saved_models/demo-linear").evaluate(split="validation")["rows"]
+            36
+        """
+        flags.setdefault("prevalence", self._prevalence)
+        request = evaluation_request(data, **flags)
+        same = request.prevalence == self._prevalence
+        model = self if same else Model(self._run, request.prevalence)
         return evaluate(self._run, model._predictor, request).as_dict()
 
     def explain(self, text: str, context: Sequence[str] = (), *, label: Any = None) -> Explanation:
-        """What each word and each turn adds to the probability of `label`, or to the score."""
+        """What each word and each turn adds to a probability, or to the score.
+
+        Args:
+            text: The response.
+            context: The turns before it, oldest first.
+            label: By default the positive class, or the leading label.
+
+        Returns:
+            The fields of `figlang explain --json`.
+
+        Example:
+            >>> why = load("saved_models/demo-linear").explain("Oh great")
+            >>> [word.text for word in why.words]
+            ['Oh', 'great']
+        """
         (example,) = examples_of([Conversation(text, context)])
         return explain(self._predictor, example, label)
 
     def export(self, folder: StrPath) -> None:
-        """Write the SavedModel, with any prevalence, to a new or empty folder."""
+        """Write the SavedModel, with any prevalence.
+
+        Args:
+            folder: A new or empty one.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> load("saved_models/demo-linear").export("served")
+        """
         place = Path(folder).expanduser().resolve()
         if place.suffix.casefold() in _OTHER_FORMATS:
             raise InputError(
@@ -138,7 +186,3 @@ class Model:
         if place.exists() and (not place.is_dir() or any(place.iterdir())):
             raise InputError(f"{folder} is in use. Give a new or empty folder.")
         export(self._predictor, place)
-
-
-def optional_path(typed: StrPath | None) -> Path | None:
-    return None if typed is None else Path(typed).expanduser()

@@ -1,71 +1,61 @@
 """Training from a program."""
 
-from typing import Any
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec
 
-from keras_figlang.api.inputs import Data, Reading, StrPath
-from keras_figlang.api.model import Model, optional_path
+from keras_figlang.api.model import Model
+from keras_figlang.api.requests import training_request
 from keras_figlang.errors import InputError
-from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
-from keras_figlang.workflows.training import Request, Training
+from keras_figlang.workflows.training import Training
+
+Parameters = ParamSpec("Parameters")
 
 
-def train(
-    data: Data | None = None,
-    *,
-    dev: Data | None = None,
-    task: str | None = None,
-    recipe: StrPath | dict[str, Any] | None = None,
-    out: StrPath | None = None,
-    teacher: StrPath | Model | None = None,
-    unlabelled: Data | None = None,
-    limit: int | None = None,
-    seed: int | None = None,
-    data_dir: StrPath | None = None,
-    calibrate: bool = True,
-    strategy: str = Execution.strategy,
-    precision: str = Execution.precision,
-    accumulate: int = Execution.accumulate,
-    **settings: Any,
-) -> Model:
+def _with_parameters_of(
+    source: Callable[Parameters, Any],
+) -> Callable[[Callable[..., Model]], Callable[Parameters, Model]]:
+    """So that editors and `help` show them."""
+
+    def sign(function: Any) -> Any:
+        function.__signature__ = inspect.signature(source).replace(return_annotation=Model)
+        return function
+
+    return sign
+
+
+@_with_parameters_of(training_request)
+def train(*data: Any, **keywords: Any) -> Model:
     """Train or resume a run, as `figlang train` does with flags of the same names.
 
-    `data` is a file, a DataFrame, or dicts or Conversations with labels. `recipe` may also be a
-    dict. `settings`, such as `epochs=3` or `folds=5`, replace the recipe's own. The rest,
-    such as `text_column="body"` or `positive="irony"`, say how to read the data.
+    Args:
+        data: A file, a DataFrame, or dicts or Conversations with labels.
+        dev: Validation rows, in any of those forms. By default, a tenth of `data`.
+        task: A built-in task, in place of `data`.
+        recipe: A recipe object, a named recipe, a recipe file, or a file's content as a dict.
+        out: The run folder. By default, a new one in `saved_models`.
+        teacher: A `Model` or a run folder, for a fast student.
+        unlabelled: More posts, for a student, pseudo-labels or adaptation.
+        limit: The size of a stratified sample to train on.
+        seed: For the sample, the split, the order and the new weights.
+        data_dir: A folder that holds the task's files.
+        calibrate: Whether to calibrate the probabilities on the held-out rows.
+        strategy, precision, accumulate, checkpoint_seconds: As in docs/devices.md.
+        **settings: How to read the data, such as `text_column="body"` or `positive="irony"`, and
+            settings in place of the recipe's own, such as `epochs=3` or `folds=5`.
+
+    Returns:
+        The trained model.
+
+    Example:
+        >>> from keras_figlang import KFold, Linear
+        >>> model = train(task="demo", recipe=KFold(Linear(), folds=3))
+        >>> model.labels
+        ('NOT_SARCASM', 'SARCASM')
     """
-    reading, settings = Reading.split(settings)
-    _require_one_of(
-        strategy=(strategy, STRATEGIES),
-        precision=(precision, PRECISIONS),
-    )
-    if min(accumulate, 1 if limit is None else limit) < 1 or (seed or 0) < 0:
-        raise InputError("limit and accumulate must be 1 or more, and seed 0 or more.")
-    execution = Execution(strategy, accumulate, precision=precision)
-    if execution.multi_worker:
+    request = training_request(*data, **keywords)
+    if request.execution.multi_worker:
         raise InputError("On a cluster, train with the figlang command.")
-    request = Request(
-        task=task,
-        data=None if data is None else reading.source(data),
-        dev=None if dev is None else reading.source(dev),
-        columns=reading.columns,
-        labels=reading.labels,
-        unlabelled=None if unlabelled is None else reading.source(unlabelled),
-        recipe=recipe if isinstance(recipe, dict | None) else str(recipe),
-        overrides=settings,
-        teacher=teacher.folder if isinstance(teacher, Model) else optional_path(teacher),
-        out=optional_path(out),
-        limit=limit,
-        seed=seed,
-        data_dir=optional_path(data_dir),
-        calibrate=calibrate,
-        execution=execution,
-    )
     run = Training(request).run()
     assert run is not None
     return Model(run)
-
-
-def _require_one_of(**arguments: tuple[Any, tuple[Any, ...]]) -> None:
-    for name, (value, choices) in arguments.items():
-        if value not in choices:
-            raise InputError(f"{name} cannot be {value!r}. Choose from {choices}.")

@@ -1,7 +1,7 @@
 """Argument types and flags that several commands use."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -65,3 +65,12 @@ def add_prevalence(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="the positive class's share of your traffic, such as 0.05; or LABEL=SHARE, repeated",
     )
+
+
+def keywords(options: argparse.Namespace, *, without: Collection[str] = ()) -> dict[str, Any]:
+    """The flags that were given, as the keywords of the same names in Python."""
+    return {
+        name: value
+        for name, value in vars(options).items()
+        if name not in ("command", *without) and value is not None and value is not False
+    }

@@ -4,10 +4,9 @@ import argparse
 import re
 from typing import Any, get_args
 
-from keras_figlang.cli.arguments import path
-from keras_figlang.data.files.sources import FORMATS, DataFile, Rows
-from keras_figlang.data.reading.columns import NO_COLUMN, Columns, one_or_several
-from keras_figlang.data.reading.label_options import METRICS, Kind, LabelOptions
+from keras_figlang.data.files.sources import FORMATS, Rows
+from keras_figlang.data.reading.columns import NO_COLUMN
+from keras_figlang.data.reading.label_options import METRICS, Kind
 from keras_figlang.errors import InputError
 
 _COLUMNS = {
@@ -70,24 +69,6 @@ def add_label_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--keep-rare-labels", action="store_true", help="train on a class that has very few rows"
     )
-
-
-def label_options(options: argparse.Namespace) -> LabelOptions:
-    return LabelOptions(options.kind, options.positive, options.metric, options.keep_rare_labels)
-
-
-def columns(options: argparse.Namespace) -> Columns:
-    names: dict[str, Any] = {role: getattr(options, f"{role}_column", None) for role in _COLUMNS}
-    names["label"] = one_or_several(names["label"] or ())
-    values = getattr(options, "unlabelled_value", None) or ()
-    return Columns(unlabelled_values=values).with_roles(**names)
-
-
-def data_file(typed: str | None, options: argparse.Namespace) -> DataFile | None:
-    if typed is None:
-        return None
-    place = None if typed == "-" else path(typed)
-    return DataFile(place, options.encoding, options.input_format, options.no_header)
 
 
 def add_conversation_flags(parser: argparse.ArgumentParser, *, required: bool = False) -> None:

@@ -6,8 +6,9 @@ import logging
 import os
 from dataclasses import replace
 
+from keras_figlang.api.requests import evaluation_request
 from keras_figlang.cli import data_flags
-from keras_figlang.cli.arguments import add_data_dir, add_prevalence, path
+from keras_figlang.cli.arguments import add_data_dir, add_prevalence, keywords, path
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
@@ -59,17 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if (options.run is None) == (options.predictions is None):
         raise InputError("Give either a run folder or --predictions.")
-    request = EvaluationRequest(
-        task=options.task,
-        split=options.split,
-        data=data_flags.data_file(options.data, options),
-        columns=data_flags.columns(options),
-        data_dir=options.data_dir,
-        prevalence=parse_prevalence(options.prevalence),
-        include_trained=options.include_trained,
-        answer=options.answer,
-        report=options.report,
-    )
+    flags = keywords(options, without=("run", "predictions", "no_report", "json", "prevalence"))
+    request = evaluation_request(**flags, prevalence=parse_prevalence(options.prevalence))
     if options.predictions:
         evaluation = evaluate_answers(options.predictions, request)
     else:

@@ -5,8 +5,9 @@ import logging
 import sys
 from contextlib import nullcontext
 
+from keras_figlang.api.inputs import Reading
 from keras_figlang.cli import data_flags
-from keras_figlang.cli.arguments import add_prevalence, path
+from keras_figlang.cli.arguments import add_prevalence, keywords, path
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice
 from keras_figlang.data.reading.conversations import open_posts
@@ -48,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    trained, source, output = Run.open(options.run), _source(options), options.output
+    reading, _ = Reading.split(keywords(options))
+    trained, source, output = Run.open(options.run), _source(options, reading), options.output
     kind = result_files.format_of(output, options.output_format)
     to_file = output is not None and not is_stream(output)
     if kind in result_files.BINARY_FORMATS and not to_file:
@@ -56,7 +58,7 @@ def run(options: argparse.Namespace) -> None:
     check_output_file(output, inputs=[source], run=trained)
     prevalence = parse_prevalence(options.prevalence)
     predictor = load_predictor(trained).at_prevalence(prevalence)
-    choice = column_choice(trained, data_flags.columns(options))
+    choice = column_choice(trained, reading.columns)
     with open_posts(source, choice if isinstance(source, DataFile) else ColumnChoice()) as posts:
         if isinstance(source, DataFile):
             log.info("Columns of %s: %s", source.name, describe_columns(posts.columns))
@@ -69,15 +71,13 @@ def run(options: argparse.Namespace) -> None:
             result_files.write_results(file, results, predictor.target, kind)
 
 
-def _source(options: argparse.Namespace) -> Source:
+def _source(options: argparse.Namespace, reading: Reading) -> Source:
     if options.text is not None and options.file is None:
-        if data_flags.columns(options).by_role or data_flags.data_file("-", options) != DataFile(
-            None
-        ):
+        if reading.columns.by_role or reading.file:
             raise InputError("The flags that say how to read a file do not go with --text.")
         return data_flags.conversation(options)
     if options.text is not None or (options.file is None and sys.stdin.isatty()):
         raise InputError("Give either a file or --text.")
     if options.context:
         raise InputError("--context goes with --text. In a file, give each row a context.")
-    return data_flags.data_file(options.file or "-", options)  # type: ignore[return-value]
+    return reading.sources(options.file or "-")[0]  # type: ignore[return-value]

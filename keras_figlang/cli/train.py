@@ -5,10 +5,11 @@ import logging
 import shlex
 import time
 
-from keras_figlang.cli import data_flags, train_flags
+from keras_figlang.api.requests import training_request
+from keras_figlang.cli import train_flags
+from keras_figlang.cli.arguments import keywords
 from keras_figlang.reports.plan_text import format_duration
-from keras_figlang.runs.execution import Execution
-from keras_figlang.workflows.training import Request, Training
+from keras_figlang.workflows.training import Training
 
 log = logging.getLogger(__name__)
 
@@ -17,26 +18,8 @@ add_arguments = train_flags.add_arguments
 
 def run(options: argparse.Namespace) -> None:
     started = time.monotonic()
-    request = Request(
-        task=options.task,
-        data=data_flags.data_file(options.data, options),
-        dev=data_flags.data_file(options.dev, options),
-        columns=data_flags.columns(options),
-        labels=data_flags.label_options(options),
-        unlabelled=data_flags.data_file(options.unlabelled, options),
-        recipe=options.recipe,
-        overrides=train_flags.recipe_overrides(options),
-        teacher=options.teacher,
-        out=options.out,
-        limit=options.limit,
-        seed=options.seed,
-        data_dir=options.data_dir,
-        calibrate=not options.no_calibration,
-        execution=Execution(
-            options.strategy, options.accumulate, options.checkpoint_seconds, options.precision
-        ),
-    )
-    training = Training(request)
+    flags = keywords(options, without=("dry_run", "no_calibration"))
+    training = Training(training_request(**flags, calibrate=not options.no_calibration))
     if options.dry_run:
         print(training.dry_run())
     elif finished := training.run():

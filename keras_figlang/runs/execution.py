@@ -24,6 +24,13 @@ class Execution:
     # Gives every worker the chief's array, in place of its own of the same shape.
     from_chief: Callable[[np.ndarray], np.ndarray] = field(default=np.asarray, compare=False)
 
+    def __post_init__(self) -> None:
+        for name, choices in (("strategy", STRATEGIES), ("precision", PRECISIONS)):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(choices)}.")
+        if self.accumulate < 1:
+            raise InputError("accumulate must be 1 or more.")
+
     @property
     def multi_worker(self) -> bool:
         if self.strategy == "multi-worker" and _cluster_role() is None:

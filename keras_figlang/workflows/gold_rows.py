@@ -54,7 +54,8 @@ def gold_rows(
     if not task and data_dir:
         raise InputError("--data-dir holds a built-in task's files, so it goes with --task.")
     users_dev = run is not None and split == "dev" and run.settings.dev and not (task or data)
-    if split == "validation" or users_dev or not (task or data or split):
+    has_test_set = task is not None and "test" in task.files
+    if split == "validation" or users_dev or not (has_test_set or data or split):
         if run is None or task is not trained_task:
             raise InputError("--split validation needs a run, on the task that it was trained on.")
         return _validation(run, task, data, columns, data_dir)

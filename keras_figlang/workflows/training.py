@@ -103,7 +103,7 @@ class Training:
         record = Record(
             package_version=__version__,
             settings=settings,
-            validation_rows=self._sample.choose_validation_rows(),
+            validation_rows=self._sample.choose_validation_rows(task.validation_share),
             data_file=_place(own.source if own else None),
             dev_file=_place(dev.source if dev else None),
             unlabelled_file=_place(request.unlabelled),

@@ -1,0 +1,79 @@
+"""From keywords to requests. The commands hand over their flags under the same names."""
+
+from typing import Any
+
+from keras_figlang.api.inputs import Data, Reading, StrPath, optional_path
+from keras_figlang.errors import InputError
+from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.interfaces import Recipe
+from keras_figlang.runs.prevalence import Prevalence
+from keras_figlang.workflows.evaluation import EvaluationRequest
+from keras_figlang.workflows.training import Request
+
+
+def training_request(
+    data: Data | None = None,
+    *,
+    dev: Data | None = None,
+    task: str | None = None,
+    recipe: Recipe | StrPath | dict[str, Any] | None = None,
+    out: StrPath | None = None,
+    teacher: StrPath | None = None,
+    unlabelled: Data | None = None,
+    limit: int | None = None,
+    seed: int | None = None,
+    data_dir: StrPath | None = None,
+    calibrate: bool = True,
+    strategy: str = Execution.strategy,
+    precision: str = Execution.precision,
+    accumulate: int = Execution.accumulate,
+    checkpoint_seconds: float = Execution.checkpoint_seconds,
+    **settings: Any,
+) -> Request:
+    if (limit is not None and limit < 1) or (seed or 0) < 0:
+        raise InputError("limit must be 1 or more, and seed 0 or more.")
+    reading, settings = Reading.split(settings)
+    sources = reading.sources(data, dev, unlabelled)
+    return Request(
+        task=task,
+        data=sources[0],
+        dev=sources[1],
+        unlabelled=sources[2],
+        columns=reading.columns,
+        labels=reading.labels,
+        recipe=recipe if isinstance(recipe, Recipe | dict | None) else str(recipe),
+        overrides=settings,
+        teacher=optional_path(teacher),
+        out=optional_path(out),
+        limit=limit,
+        seed=seed,
+        data_dir=optional_path(data_dir),
+        calibrate=calibrate,
+        execution=Execution(strategy, accumulate, checkpoint_seconds, precision),
+    )
+
+
+def evaluation_request(
+    data: Data | None = None,
+    *,
+    split: str | None = None,
+    task: str | None = None,
+    data_dir: StrPath | None = None,
+    prevalence: Prevalence | None = None,
+    include_trained: bool = False,
+    answer: StrPath | None = None,
+    report: StrPath | None = None,
+    **reading: Any,
+) -> EvaluationRequest:
+    how = Reading.of(reading)
+    return EvaluationRequest(
+        task=task,
+        split=split and split.casefold(),
+        data=how.sources(data)[0],
+        columns=how.columns,
+        data_dir=optional_path(data_dir),
+        prevalence=prevalence,
+        include_trained=include_trained,
+        answer=optional_path(answer),
+        report=optional_path(report),
+    )
