@@ -22,6 +22,8 @@ class Example:
     context: tuple[str, ...] = ()
     label: Label | None = None
     teacher: tuple[float, ...] | None = None
+    # Each class's share of the annotators' votes, which training aims at in place of the label.
+    soft_label: tuple[float, ...] | None = None
 
 
 def fingerprint(examples: Iterable[Example]) -> str:

@@ -55,16 +55,20 @@ def threads(examples: Sequence[Example], keys_of: CopyKeys = copy_keys) -> list[
 
 
 def validation_rows(
-    examples: Sequence[Example], *, seed: int, barred: Collection[int] = frozenset()
+    examples: Sequence[Example],
+    *,
+    seed: int,
+    share: float = VALIDATION_SHARE,
+    barred: Collection[int] = frozenset(),
 ) -> set[int]:
-    """The numbers of the rows to hold out: whole threads, up to a tenth of each label.
+    """The numbers of the rows to hold out: whole threads, up to a `share` of each label.
 
     A thread that has any of the `barred` rows is never held out.
     """
-    held_out = _whole_groups(examples, threads(examples), seed, barred)
-    if len(held_out) < len(examples) * VALIDATION_SHARE / 3:
+    held_out = _whole_groups(examples, threads(examples), seed, share, barred)
+    if len(held_out) < len(examples) * share / 3:
         replies = threads([Example(row.id, row.response) for row in examples])
-        if len(apart := _whole_groups(examples, replies, seed, barred)) > len(held_out):
+        if len(apart := _whole_groups(examples, replies, seed, share, barred)) > len(held_out):
             log.warning(
                 "Most rows are in a few threads, so the validation rows share threads with the "
                 "training rows, and their score may flatter."
@@ -82,13 +86,15 @@ def validation_rows(
 
 
 def _whole_groups(
-    examples: Sequence[Example], groups: list[list[int]], seed: int, barred: Collection[int]
+    examples: Sequence[Example],
+    groups: list[list[int]],
+    seed: int,
+    share: float,
+    barred: Collection[int],
 ) -> set[int]:
     strata = _strata(examples)
     totals = Counter(strata)
-    room = Counter(
-        {label: min(n - 1, max(1, round(n * VALIDATION_SHARE))) for label, n in totals.items()}
-    )
+    room = Counter({label: min(n - 1, max(1, round(n * share))) for label, n in totals.items()})
     held_out: set[int] = set()
     for index in np.random.default_rng(seed).permutation(len(groups)):
         labels = Counter(strata[row] for row in groups[index])

@@ -186,6 +186,8 @@ def soft_labels(target: Target, examples: Sequence[Example], teacher_share: floa
     labelled = [n for n, row in enumerate(examples) if row.label is not None or not row.teacher]
     aims[labelled] = target.encode([examples[n] for n in labelled])
     for aim, row in zip(aims, examples, strict=True):
+        if row.soft_label:
+            aim[:] = row.soft_label
         if row.teacher:
             aim += (1 if row.label is None else teacher_share) * (row.teacher - aim)
     return aims

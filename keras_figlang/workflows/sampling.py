@@ -75,12 +75,12 @@ class Sample:
         if not present:
             raise InputError("No labelled row is marked for training.")
 
-    def choose_validation_rows(self) -> tuple[int, ...]:
+    def choose_validation_rows(self, share: float) -> tuple[int, ...]:
         if self._dev:
             return tuple(self._dev)
         rows = list(self._labelled.values())
         barred = set(np.flatnonzero(repeats(rows, self._teachers_rows)).tolist())
-        held_out = validation_rows(rows, seed=self._settings.seed, barred=barred)
+        held_out = validation_rows(rows, seed=self._settings.seed, share=share, barred=barred)
         return tuple(place for index, place in enumerate(self._labelled) if index in held_out)
 
     def split(self, record: Record) -> TrainingData:
@@ -89,7 +89,9 @@ class Sample:
         data = TrainingData(
             target=self._settings.target,
             train=[row for n, row in self._labelled.items() if self._dev or n not in held_out],
-            validation=[row for place, row in candidates if place in held_out],
+            validation=[
+                replace(row, soft_label=None) for place, row in candidates if place in held_out
+            ],
             seed=self._settings.seed,
             reserved=self._reserved,
             copy_keys=copy_keys if record.format_version > 2 else format_2_copy_keys,

@@ -5,6 +5,7 @@ from typing import Any
 
 from keras_figlang.data.tasks import haha
 from keras_figlang.data.tasks.downloads import PublishedFile
+from keras_figlang.data.tasks.general import GeneralTask
 from keras_figlang.data.tasks.task import HumourTask, SarcasmTask, Task
 from keras_figlang.errors import InputError
 
@@ -83,6 +84,15 @@ TASKS = {
         ),
     )
 }
+TASKS["general"] = GeneralTask(
+    name="general",
+    corpora=("sarc", "multipico", "csc", "ghosh"),
+    benchmarks=(TASKS["reddit"], TASKS["twitter"]),
+    validation_share=0.02,
+    credit="SARC (Khodak, Saunshi and Vodrahalli) and Ghosh and Veale's tweets, labelled by the "
+    "posts' own authors; MultiPICo (Casola et al.) and CSC (Jang and Frassinelli), labelled by "
+    "their annotators.",
+)
 
 
 def find_task(name: str) -> Task:

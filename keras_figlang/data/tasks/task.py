@@ -8,12 +8,14 @@ import numpy as np
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.reading.conversations import read_conversations
+from keras_figlang.data.splits import VALIDATION_SHARE
 from keras_figlang.data.targets import Classes, Target
 from keras_figlang.data.tasks import haha
 from keras_figlang.data.tasks.answers import format_answers, read_answers
 from keras_figlang.data.tasks.downloads import PublishedFile
 from keras_figlang.errors import InputError
 
+SARCASM = Classes(names=("NOT_SARCASM", "SARCASM"))
 _NO_ENTRIES = "Only the built-in tasks have answer files. Use figlang predict --output."
 
 
@@ -26,6 +28,7 @@ class Task:
     files: Mapping[str, PublishedFile | Path] = field(default_factory=dict)
     has_context: bool
     has_unlabelled: bool = False
+    validation_share: float = VALIDATION_SHARE
     # The paper's test scores by model, and their metric.
     paper_scores: Mapping[str, float] = field(default_factory=dict)
     paper_metric: str = "macro_f1"
@@ -62,7 +65,7 @@ class Task:
 
 @dataclass(frozen=True, kw_only=True)
 class SarcasmTask(Task):
-    target: Classes = field(default=Classes(names=("NOT_SARCASM", "SARCASM")))
+    target: Classes = field(default=SARCASM)
     has_context: bool = True
 
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> np.ndarray:
