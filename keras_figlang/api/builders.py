@@ -27,8 +27,17 @@ class Built(NamedTuple):
 def build(arch: str = "single", *, outputs: int = 2, **settings: Any) -> Built:
     """An uncompiled model with pretrained weights and a new head, and its preprocessing.
 
-    `settings` are those of a `fine-tune` recipe, such as `encoder` and `train_layers`, but
-    none that only training reads.
+    Args:
+        arch: The architecture.
+        outputs: The number of logits.
+        **settings: Those of a `FineTune`, such as `encoder` and `train_layers`, but none that only
+            training reads.
+
+    Returns:
+        The `model`, and `encode`, which makes its inputs from texts.
+
+    Example:
+        >>> model, encode = build("dual", train_layers=2)  # doctest: +SKIP
     """
     if outputs < 1:
         raise InputError("outputs must be 1 or more.")

@@ -25,6 +25,19 @@ _NEGLIGIBLE = 0.01
 
 
 class Linear(TermRecipe, frozen=True):
+    """Logistic or ridge regression on word and character TF-IDF.
+
+    Args:
+        inverse_regularisation: Higher values fit the training rows more closely.
+        turns: How many of the newest context turns it reads, or "all".
+        cleaning: "none", "social" or "paper".
+        class_weighting: From 0 to 1: how far rare labels are weighted up.
+        max_terms: The most that are kept of each kind of term.
+
+    Example:
+        >>> recipe = Linear(turns=2, class_weighting=0.5)
+    """
+
     kind: Literal["linear"] = "linear"
     inverse_regularisation: PositiveFloat = 1.0
 

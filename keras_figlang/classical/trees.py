@@ -86,6 +86,19 @@ class Trees(TermRecipe, frozen=True):
 
 
 class XGBoost(Trees, frozen=True):
+    """Boosted trees on word 1-grams and 2-grams, by XGBoost.
+
+    Args:
+        rounds: The most boosting rounds. Early stopping watches the validation rows.
+        depth: Of each tree.
+        shrinkage: The learning rate.
+        features: "counts" or "tf-idf".
+        turns, cleaning, class_weighting, max_terms: As for `Linear`.
+
+    Example:
+        >>> recipe = XGBoost(depth=4)
+    """
+
     kind: Literal["xgboost"] = "xgboost"
     features: Features = "counts"
 
@@ -126,6 +139,16 @@ class XGBoost(Trees, frozen=True):
 
 
 class LightGBM(Trees, frozen=True):
+    """Boosted trees on word 1-grams and 2-grams, by LightGBM.
+
+    Args:
+        rounds, depth, shrinkage, features: As for `XGBoost`.
+        turns, cleaning, class_weighting, max_terms: As for `Linear`.
+
+    Example:
+        >>> recipe = LightGBM(rounds=200)
+    """
+
     kind: Literal["lightgbm"] = "lightgbm"
     features: Features = "tf-idf"
 

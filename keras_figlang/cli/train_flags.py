@@ -1,17 +1,16 @@
 """The flags of `figlang train`."""
 
 import argparse
-from typing import Any, get_args
 
 from keras_figlang.cli.arguments import add_data_dir, path, whole_number
 from keras_figlang.cli.data_flags import add_file_flags, add_label_flags
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.neural.specs.settings import Architecture
+from keras_figlang.neural.specs.architecture import ARCHITECTURES
 from keras_figlang.recipes.named import NAMES
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
 
 _RECIPE_FLAGS = {
-    "arch": ("NAME", f"the architecture: {', '.join(get_args(Architecture))}"),
+    "arch": ("NAME", f"the architecture: {', '.join(ARCHITECTURES)}"),
     "encoder": ("NAME", "a Hugging Face name, KerasHub preset, TensorFlow Hub handle, or folder"),
     "turns": ("N", "how many of the newest context turns to read, or all; 0 is response only"),
     "train_layers": ("N", "how many of the top layers to train, or all"),
@@ -104,9 +103,3 @@ def execution_flags(options: argparse.Namespace) -> list[str]:
         for name in ("strategy", "precision", "accumulate", "checkpoint_seconds")
         if getattr(options, name) != getattr(Execution, name)
     ]
-
-
-def recipe_overrides(options: argparse.Namespace) -> dict[str, Any]:
-    """The recipe's settings that were given as flags, as typed."""
-    given = {field: getattr(options, field) for field in (*_RECIPE_FLAGS, "folds")}
-    return {field: value for field, value in given.items() if value is not None}

@@ -42,7 +42,7 @@ def default(task: Task) -> Recipe:
     fused = Average([_NEURAL[task.name], linear(task)], weights="held-out")
     if task.name == "haha-mechanism":
         # With twelve classes, the validation rows alone are too few to choose anything on.
-        fused = fused.map_parts(KFold)
+        fused = fused.map_parts(lambda member: KFold(member, folds=5))
     return fused if task.name == "haha-rating" else Threshold(fused)
 
 

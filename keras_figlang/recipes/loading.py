@@ -44,7 +44,7 @@ def parse_recipe(
             for number, item in enumerate(value, start=1)
         ]
 
-    parts = {
+    parts: dict[str, Any] = {
         each: part(each, settings[each]) for each in KINDS[name].part_fields() if each in settings
     }
     try:

@@ -49,7 +49,8 @@ class SettingsModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False)
             >>> FineTune(epochs=3).replace(arch="lstm").epochs
             3
         """
-        return type(self)(**dict(self) | changes)
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return type(self)(**given | changes)
 
 
 def _problem(error: ValidationError, owner: type[BaseModel]) -> tuple[str | None, str]:

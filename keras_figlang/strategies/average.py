@@ -18,7 +18,16 @@ log = logging.getLogger(__name__)
 
 
 class Average(Strategy, frozen=True):
-    """Fits each member on the same rows, and takes a mean of their outputs."""
+    """Fits each member on the same rows, and takes a mean of their outputs.
+
+    Args:
+        members: Two or more recipes.
+        weights: "held-out" takes those with the least squared error on held-out rows.
+
+    Example:
+        >>> from keras_figlang import FineTune, Linear
+        >>> recipe = Average([FineTune(), Linear()], weights="held-out")
+    """
 
     kind: Literal["average"] = "average"
     members: list[Part] = Field(min_length=2, kw_only=False)

@@ -20,12 +20,21 @@ from keras_figlang.strategies.strategy import Strategy, fit_part, plan_part, sha
 
 
 class Distil(Strategy, frozen=True):
-    """The student learns the gold labels and the teacher's outputs."""
+    """The student learns the gold labels and the teacher's outputs.
+
+    Args:
+        teacher: Any recipe. Its weights are deleted once it has predicted.
+        student: A neural or a linear recipe.
+        unlabelled: Whether the teacher also labels the unlabelled rows and the context turns.
+
+    Example:
+        >>> from keras_figlang import Convolution, FineTune
+        >>> recipe = Distil(teacher=FineTune(), student=Convolution(), unlabelled=True)
+    """
 
     kind: Literal["distil"] = "distil"
     teacher: Part
     student: Part
-    # Whether the teacher also labels the unlabelled rows and the context turns.
     unlabelled: bool = False
 
     @model_validator(mode="after")

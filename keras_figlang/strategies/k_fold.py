@@ -28,10 +28,18 @@ class KFold(Wrapper, frozen=True):
 
     A model sees nothing of its fold, not even to choose an epoch: it has the run's validation rows
     for that. So the out-of-fold predictions are an unbiased estimate.
+
+    Args:
+        recipe: What each fold trains.
+        folds: From 2 to 100.
+
+    Example:
+        >>> from keras_figlang import FineTune
+        >>> recipe = KFold(FineTune(epochs=3), folds=5)
     """
 
     kind: Literal["k-fold"] = "k-fold"
-    folds: int = Field(5, ge=2, le=100)
+    folds: int = Field(default=5, ge=2, le=100)
 
     def check(self, task: Task) -> None:
         if any(part.has_seen_the_rows for part in self.walk()):

@@ -26,10 +26,19 @@ _EXPECTED_SHARE = 0.3
 
 
 class PseudoLabel(Wrapper, frozen=True):
-    """Fits `recipe`, labels the unlabelled rows that it is sure of, and fits afresh with them."""
+    """Fits `recipe`, labels the unlabelled rows that it is sure of, and fits afresh with them.
+
+    Args:
+        recipe: What labels the rows, and is then trained again.
+        threshold: The probability that a pseudo-label must pass.
+
+    Example:
+        >>> from keras_figlang import FineTune
+        >>> recipe = PseudoLabel(FineTune(), threshold=0.9)
+    """
 
     kind: Literal["pseudo-label"] = "pseudo-label"
-    threshold: float = Field(0.8, gt=0, lt=1)
+    threshold: float = Field(default=0.8, gt=0, lt=1)
 
     @property
     def reads_unlabelled(self) -> bool:

@@ -19,7 +19,15 @@ _PART = "fitted"
 
 
 class Threshold(Wrapper, frozen=True):
-    """Leaves the probabilities as they are, and moves the point at which a label is given."""
+    """Leaves the probabilities as they are, and moves the point at which a label is given.
+
+    Args:
+        recipe: The recipe that it wraps.
+
+    Example:
+        >>> from keras_figlang import KFold, Linear
+        >>> recipe = Threshold(KFold(Linear()))
+    """
 
     kind: Literal["threshold"] = "threshold"
 

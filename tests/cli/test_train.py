@@ -63,7 +63,7 @@ def test_it_learns_and_keeps_the_best_epoch(figlang, trained):
 
 
 def test_a_later_worse_epoch_is_not_the_one_kept(figlang, encoders, tmp_path, monkeypatch):
-    from keras_figlang.neural.training.trainer import Trainer as Loop
+    from keras_figlang.neural.training.trainer import Trainer
 
     heads, scores = [], iter([0.5, 0.9, 0.6])
 
@@ -71,7 +71,7 @@ def test_a_later_worse_epoch_is_not_the_one_kept(figlang, encoders, tmp_path, mo
         heads.append(loop.model.get_layer("head").kernel.numpy())
         return 1.0, next(scores)
 
-    monkeypatch.setattr(Loop, "validate", validate)
+    monkeypatch.setattr(Trainer, "validate", validate)
     flags = ["--encoder", encoders["bert"], "--train-layers", 0, "--epochs", 3, "--limit", 40]
     assert figlang("train", "--task", "demo", *flags, "--out", "run").returncode == 0
     assert training_of(tmp_path / "run")["best_epoch"] == 2

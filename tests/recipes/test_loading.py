@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from keras_figlang import Average, FineTune, KFold, Linear, Threshold
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
@@ -84,3 +85,30 @@ def test_flags_reach_every_model_of_a_nested_recipe():
 )
 def test_folds_are_added_and_taken_away(name, task, folds, expected):
     assert kinds(choose_recipe(name, TASKS[task], {"folds": folds})) == expected
+
+
+def test_a_recipe_object_is_its_file():
+    recipe = Threshold(KFold(Average([FineTune(epochs=3), Linear()], weights="held-out"), folds=3))
+    assert choose_recipe(json.loads(recipe.model_dump_json()), TASKS["reddit"], {}) == recipe
+    flagged = choose_recipe(recipe, TASKS["reddit"], {"epochs": 1, "folds": 1})
+    assert flagged == Threshold(Average([FineTune(epochs=1), Linear()], weights="held-out"))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: FineTune(epochs=0), "FineTune: 'epochs' cannot be 0"),
+        (lambda: Linear(epochs=1), "'epochs' does not apply"),
+        (lambda: KFold("linear"), "'recipe' cannot be 'linear'"),
+        (lambda: Linear().replace(turns=-1), "'turns' cannot be -1"),
+    ],
+)
+def test_a_recipe_object_is_checked_when_it_is_made(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
+
+
+def test_a_setting_that_a_file_gives_twice_is_refused(tmp_path):
+    (tmp_path / "mine.json").write_text('{"epochs": 1, "epochs": 2}')
+    with pytest.raises(InputError, match="'epochs' is given twice"):
+        choose_recipe(str(tmp_path / "mine.json"), TASKS["reddit"], {})

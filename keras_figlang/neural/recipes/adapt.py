@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from pydantic import PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.splits import stratified_sample
@@ -23,10 +23,19 @@ _VALIDATION_ROWS = 500
 
 
 class Adapt(Recipe, frozen=True):
-    """Masked language modelling of the layers that `recipe` trains, and then `recipe`."""
+    """Masked language modelling of the layers that `recipe` trains, and then `recipe`.
+
+    Args:
+        recipe: A `FineTune`.
+        epochs, learning_rate: Of the masked language modelling.
+        corpus: "all" the training and unlabelled texts, or those of the "positive" class.
+
+    Example:
+        >>> recipe = Adapt(FineTune(), epochs=2)
+    """
 
     kind: Literal["adapt"] = "adapt"
-    recipe: Part
+    recipe: Part = Field(kw_only=False)
     epochs: PositiveInt = 3
     learning_rate: PositiveFloat = 5e-5
     corpus: Literal["all", "positive"] = "all"
@@ -46,8 +55,8 @@ class Adapt(Recipe, frozen=True):
         return self.recipe
 
     @property
-    def parts(self) -> Sequence[Recipe]:
-        return [self.recipe]
+    def reads_unlabelled(self) -> bool:
+        return self.corpus == "all"
 
     def check(self, task: Task) -> None:
         if self.corpus == "positive" and not has_two_classes(task.target):

@@ -19,7 +19,7 @@ class NeuralRecipe(Recipe, frozen=True):
     cleaning: Cleaning = "social"
     layout: Layout = "turns"
     turns: CountOrAll = 2
-    max_length: int = Field(128, ge=8)
+    max_length: int = Field(default=128, ge=8)
     context_dropout: Share = 0.0
     class_weighting: Strength = 0.0
     epochs: PositiveInt = 2

@@ -23,10 +23,22 @@ _ROWS_A_SECOND = 2500
 
 
 class Convolution(NeuralRecipe, frozen=True):
+    """A small convolutional network on word vectors. docs/recipes.md has every field.
+
+    Args:
+        encoder: Gives the word vectors, which then stay as they are. Without one, they are learnt.
+        words: The size of the vocabulary.
+        width: Of a word vector.
+        filters: For each kernel size.
+
+    Example:
+        >>> from keras_figlang import Distil, FineTune
+        >>> recipe = Distil(teacher=FineTune(), student=Convolution(filters=256))
+    """
+
     kind: Literal["convolution"] = "convolution"
-    # Gives the word vectors, which then stay as they are. Without one, they are learnt.
-    encoder: str | None = Field(None, min_length=1)
-    words: int = Field(40_000, ge=10)
+    encoder: str | None = Field(default=None, min_length=1)
+    words: int = Field(default=40_000, ge=10)
     width: PositiveInt = 192
     filters: PositiveInt = 128
     dropout: Share = 0.3

@@ -31,16 +31,28 @@ _IN_EVERY_RECORD = {"kind", "keep_depth", "lstm_units", "head_units", "head_drop
 
 
 class FineTune(NeuralRecipe, frozen=True):
-    """The fields are listed in docs/recipes.md."""
+    """Trains the top layers of a pretrained encoder, and a head. docs/recipes.md has every field.
+
+    Args:
+        arch: The architecture, such as "single", "lstm", "siamese" or "dual".
+        encoder: A Hugging Face name, a KerasHub preset, a TensorFlow Hub address, or a folder.
+        keep_depth: The share of its layers that are kept.
+        train_layers: How many of those are trained, from the top, or "all".
+        turns: How many context turns are read, or "all".
+        epochs, batch_size, learning_rate: The schedule.
+
+    Example:
+        >>> recipe = FineTune(encoder="FacebookAI/roberta-large", arch="lstm", epochs=3)
+    """
 
     kind: Literal["fine-tune"] = "fine-tune"
     arch: str = "single"
-    encoder: str = Field("FacebookAI/roberta-base", min_length=1)
-    keep_depth: float = Field(1.0, gt=0, le=1)
+    encoder: str = Field(default="FacebookAI/roberta-base", min_length=1)
+    keep_depth: float = Field(default=1.0, gt=0, le=1)
     train_layers: TrainLayers = "auto"
     pooling: Pooling = "response"
     lstm_units: PositiveInt = 128
-    head_units: int = Field(0, ge=0)
+    head_units: int = Field(default=0, ge=0)
     head_dropout: Share = 0.1
     none_label: bool = True
 

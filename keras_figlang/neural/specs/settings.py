@@ -5,13 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator
 
 from keras_figlang.data.cleaning import Rule
-from keras_figlang.neural.specs import architecture
-from keras_figlang.neural.specs.architecture import View
+from keras_figlang.neural.specs.architecture import ARCHITECTURES, Architecture, View
 from keras_figlang.neural.specs.encoder_config import EncoderConfig, LayerKey, encoder_config
 from keras_figlang.runs.interfaces import CountOrAll
 
-# For `--arch`'s help.
-Architecture = Literal["single", "lstm", "siamese", "siamese-or", "dual"]
 Layout = Literal["turns", "paper"]
 Pooling = Literal["response", "cls"]
 Tensor = Any
@@ -42,8 +39,8 @@ class NetworkSettings(BaseModel, frozen=True):
     outputs: int
 
     @property
-    def architecture(self) -> architecture.Architecture:
-        return architecture.ARCHITECTURES.named(self.arch)
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES.named(self.arch)
 
     @property
     def views(self) -> tuple[View, ...]:

@@ -1,7 +1,7 @@
 import pytest
 
 from keras_figlang.data.tasks.built_in import TASKS
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage

@@ -9,7 +9,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.convolution import Convolution
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.training.steps import Steps
-from keras_figlang.recipes.loading import choose_recipe
+from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
