@@ -29,15 +29,31 @@ class Scores:
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
     constant_baseline: dict[str, float]
-    # For each label: its gold rows, precision, recall and F1.
     by_label: dict[str, dict[str, float]] | None
     # Counts by gold class, then predicted class.
     confusion: list[list[int]] | None
 
 
-def measure(target: Target, gold: np.ndarray, decided: np.ndarray) -> float:
-    """The metric that the target's models are chosen by."""
-    return _metrics(target, _tallies(target, gold, decided).sum(axis=0))[target.metric]
+def measure(
+    target: Target, gold: np.ndarray, decided: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """The metric that the target's models are chosen by. `weights` are shaped like `gold`."""
+    return _metrics(target, _totals(target, gold, decided, weights))[target.metric]
+
+
+def by_label(
+    target: Classes | LabelSet,
+    gold: np.ndarray,
+    decided: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> dict[str, dict[str, float]]:
+    """For each label: its gold rows, precision, recall and F1."""
+    totals = _totals(target, gold, decided, weights)
+    columns = {"rows": totals[1].astype(int)} | _ratios(totals)
+    return {
+        name: {column: values[index].item() for column, values in columns.items()}
+        for index, name in enumerate(target.names)
+    }
 
 
 def headline_metrics(target: Target, scores: Scores) -> list[str]:
@@ -58,14 +74,13 @@ def score(
     target: Target, gold: np.ndarray, decided: np.ndarray, *, constant: float | None = None
 ) -> Scores:
     """`constant` is the baseline's answer for a score; by default, the mean of `gold`."""
-    totals = _tallies(target, gold, decided).sum(axis=0)
-    baseline = _tallies(target, gold, _constant_decisions(target, gold, constant)).sum(axis=0)
+    baseline = _totals(target, gold, _constant_decisions(target, gold, constant))
     samples = bootstrap(target, gold, [decided])
     return Scores(
-        metrics=_metrics(target, totals),
+        metrics=_metrics(target, _totals(target, gold, decided)),
         intervals={name: interval(each) for name, each in samples.items()},
         constant_baseline=_metrics(target, baseline),
-        by_label=None if isinstance(target, Score) else _by_label(target.names, totals),
+        by_label=None if isinstance(target, Score) else by_label(target, gold, decided),
         confusion=(gold.T @ decided).astype(int).tolist() if isinstance(target, Classes) else None,
     )
 
@@ -74,7 +89,7 @@ def mean_score(
     target: Target, metric: str, gold: np.ndarray, models: Sequence[np.ndarray]
 ) -> float:
     """The mean over several models' decisions."""
-    totals = (_tallies(target, gold, decided).sum(axis=0) for decided in models)
+    totals = (_totals(target, gold, decided) for decided in models)
     return float(np.mean([_metrics(target, each)[metric] for each in totals]))
 
 
@@ -111,6 +126,13 @@ def _tallies(target: Target, gold: np.ndarray, decided: np.ndarray) -> np.ndarra
     return np.stack([gold * decided, gold, decided], axis=1)
 
 
+def _totals(
+    target: Target, gold: np.ndarray, decided: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    tallies = _tallies(target, gold, decided)
+    return (tallies if weights is None else tallies * weights[:, None]).sum(axis=0)
+
+
 def _metrics(target: Target, totals: np.ndarray) -> dict[str, float]:
     if isinstance(target, Score):
         squared, rows, absolute = totals[:, 0].tolist()
@@ -134,14 +156,6 @@ def _ratios(totals: np.ndarray) -> dict[str, np.ndarray]:
         "precision": correct / np.maximum(decided, 1),
         "recall": correct / np.maximum(gold, 1),
         "f1": 2 * correct / np.maximum(gold + decided, 1),
-    }
-
-
-def _by_label(names: tuple[str, ...], totals: np.ndarray) -> dict[str, dict[str, float]]:
-    columns = {"rows": totals[1].astype(int)} | _ratios(totals)
-    return {
-        name: {column: values[index].item() for column, values in columns.items()}
-        for index, name in enumerate(names)
     }
 
 

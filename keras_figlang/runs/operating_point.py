@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_figlang.data.metrics import _by_label, _metrics, _tallies
+from keras_figlang.data.metrics import by_label, measure
 from keras_figlang.data.targets import Classes, LabelSet
 from keras_figlang.runs.calibration import Calibration, label_shares
 
@@ -52,7 +52,8 @@ class Traffic:
         return thresholds
 
     def by_label(self, thresholds: np.ndarray) -> dict[str, dict[str, float]]:
-        return _by_label(self.target.names, self._totals(thresholds))
+        decided = self.target.decide(self.outputs, thresholds)
+        return by_label(self.target, self.truth, decided, self.weights)
 
     def _levels(self, thresholds: np.ndarray, label: int) -> np.ndarray:
         """Each gives the label to some row. They lie closest among the surest rows."""
@@ -63,8 +64,5 @@ class Traffic:
         return np.quantile(turning, 1 - flagged) * (1 - 1e-6)
 
     def _score(self, thresholds: np.ndarray) -> float:
-        return _metrics(self.target, self._totals(thresholds))[self.target.metric]
-
-    def _totals(self, thresholds: np.ndarray) -> np.ndarray:
         decided = self.target.decide(self.outputs, thresholds)
-        return (_tallies(self.target, self.truth, decided) * self.weights[:, None]).sum(axis=0)
+        return measure(self.target, self.truth, decided, self.weights)
