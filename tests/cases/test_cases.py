@@ -1,6 +1,7 @@
 """Small files that once gave a wrong result, each standing for a kind. Their text is invented."""
 
 import csv
+import json
 import re
 import shlex
 from pathlib import Path
@@ -54,6 +55,19 @@ def refusal(result):
 
 def advised(message, flag):
     return shlex.split(re.search(rf"{flag}[ =][^\s,]*[^\s,.]", message)[0])
+
+
+def test_retweets_with_random_labels_score_near_chance(train, figlang):
+    assert train("retweets_random_labels.csv").returncode == 0
+    found = json.loads(figlang("evaluate", "run", "--json").stdout)
+    low, high = found["intervals"]["macro_f1"]
+    assert low < found["chance"] < high < 0.75
+
+
+def test_a_shuffled_copy_of_the_training_file_is_scored_on_the_held_out_rows_alone(model):
+    found, held_out = model.evaluate(FILES / "base_shuffled.csv"), model.evaluate()["rows"]
+    assert found["rows"] == found["validation_rows"] == held_out
+    assert found["trained_on_rows"] == len(examples("base.csv")) - held_out
 
 
 @pytest.mark.parametrize(
