@@ -1,8 +1,7 @@
 """The layers that BERT, RoBERTa and XLM-R have in common.
 
 They are separate layers, not one backbone, so that an encoder can be cut at any depth, and they use
-the exact GELU, which KerasHub's BERT approximates. Their weights start at zero, since pretrained or
-saved ones always replace them.
+the exact GELU, which KerasHub's BERT approximates.
 """
 
 from typing import Any
@@ -11,7 +10,8 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.encoders.transformer import Projection, TransformerLayer
+from keras_figlang.neural.encoders.base import EncoderLayer, serializable
+from keras_figlang.neural.encoders.transformer import TransformerLayer
 from keras_figlang.neural.specs.encoder_config import EncoderConfig
 from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, Tensor
 
@@ -20,59 +20,49 @@ def is_second_text(roles: Tensor) -> Tensor:
     return ops.logical_and(ops.equal(roles, RESPONSE), ops.equal(roles[:, :1], CONTEXT))
 
 
-class BertEmbeddings(layers.Layer):
+@serializable
+class BertEmbeddings(EncoderLayer):
     """Ids and roles [rows, tokens] to states [rows, tokens, width]."""
 
     def __init__(self, config: EncoderConfig, **options: Any) -> None:
-        super().__init__(**options)
-        self._config = config
-
-        def table(name: str, size: int) -> layers.Embedding:
-            return layers.Embedding(size, config.width, embeddings_initializer="zeros", name=name)
-
-        self.tokens = table("tokens", config.vocabulary_size)
-        self.positions = table("positions", config.max_length)
-        self.types = table("types", config.token_types)
-        self.norm = layers.LayerNormalization(epsilon=config.norm_epsilon, name="norm")
+        super().__init__(config, **options)
+        self.tokens = self.table("tokens", config.vocabulary_size)
+        self.positions = self.table("positions", config.max_length)
+        self.types = self.table("types", config.token_types)
+        self.norm = self.layer_norm("norm")
         self.dropout = layers.Dropout(config.dropout)
 
     def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
         for table in (self.tokens, self.positions, self.types):
             table.build(ids_shape)
-        self.norm.build((None, None, self._config.width))
+        self.norm.build((None, None, self.config.width))
 
     def compute_output_spec(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        return keras.KerasTensor((*ids.shape, self._config.width), self.compute_dtype)
+        return keras.KerasTensor((*ids.shape, self.config.width), self.compute_dtype)
 
     def call(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
         # BERT marks the second text of a pair; RoBERTa has one type only.
-        types = ops.minimum(ops.cast(is_second_text(roles), "int32"), self._config.token_types - 1)
+        types = ops.minimum(ops.cast(is_second_text(roles), "int32"), self.config.token_types - 1)
         positions = ops.arange(ops.shape(ids)[1], dtype="int32")
         states = self.tokens(ids) + self.positions(positions) + self.types(types)
         return self.dropout(self.norm(states), training=training)
 
 
+@serializable
 class BertLayer(TransformerLayer):
-    def __init__(self, config: EncoderConfig, **options: Any) -> None:
-        super().__init__(**options)
-        self._config = config
+    """Attention and a feedforward network, each followed by a layer norm."""
 
-        def dense(name: str, units: int = config.width, **options: Any) -> layers.Dense:
-            return Projection(units, kernel_initializer="zeros", name=name, **options)
-
-        self.query = dense("query")
+    def __init__(self, config: EncoderConfig, depth: int = 0, **options: Any) -> None:
+        super().__init__(config, depth, **options)
+        self.query = self.projection("query", config.width)
         # A key bias adds the same amount to all of a query's scores, which softmax ignores.
-        self.key = dense("key", use_bias=False)
-        self.value = dense("value")
-        self.attention_output = dense("attention_output")
-        self.attention_norm = layers.LayerNormalization(
-            epsilon=config.norm_epsilon, name="attention_norm"
-        )
-        self.expand = dense("expand", config.feedforward_width)
-        self.contract = dense("contract")
-        self.output_norm = layers.LayerNormalization(
-            epsilon=config.norm_epsilon, name="output_norm"
-        )
+        self.key = self.projection("key", config.width, use_bias=False)
+        self.value = self.projection("value", config.width)
+        self.attention_output = self.projection("attention_output", config.width)
+        self.attention_norm = self.layer_norm("attention_norm")
+        self.expand = self.projection("expand", config.feedforward_width)
+        self.contract = self.projection("contract", config.width)
+        self.output_norm = self.layer_norm("output_norm")
         self.attention_dropout = layers.Dropout(config.attention_dropout)
         self.dropout = layers.Dropout(config.dropout)
 
@@ -86,11 +76,11 @@ class BertLayer(TransformerLayer):
             self.expand,
             self.output_norm,
         ):
-            layer.build((None, self._config.width))
-        self.contract.build((None, self._config.feedforward_width))
+            layer.build((None, self.config.width))
+        self.contract.build((None, self.config.feedforward_width))
 
     def attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
-        heads, width = self._config.heads, self._config.width
+        heads, width = self.config.heads, self.config.width
 
         def by_head(projection: layers.Dense) -> Tensor:
             split = ops.reshape(projection(flat), (*ops.shape(roles), heads, width // heads))
@@ -111,11 +101,14 @@ class BertLayer(TransformerLayer):
         return self.output_norm(flat + self.dropout(fed_forward, training=training))
 
 
-class BertMLMHead(layers.Layer):
+@serializable
+class BertMLMHead(EncoderLayer):
+    """States [tokens, width] and the table of words to logits [tokens, words]."""
+
     def __init__(self, config: EncoderConfig, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(config, **options)
         self.dense = layers.Dense(config.width, name="dense")
-        self.norm = layers.LayerNormalization(epsilon=config.norm_epsilon, name="norm")
+        self.norm = self.layer_norm("norm")
 
     def build(self, states_shape: tuple, words_shape: tuple) -> None:
         for layer in (self.dense, self.norm):

@@ -89,7 +89,7 @@ class Bert(Family):
     def layer(self, config: EncoderConfig, depth: int, name: str) -> Layer:
         from keras_figlang.neural.encoders.bert import BertLayer
 
-        return BertLayer(config, name=name)
+        return BertLayer(config, depth, name=name)
 
     def has_mlm_head(self, files: WeightFiles) -> bool:
         return self.weight_name("mlm_head", "", "bias") in files

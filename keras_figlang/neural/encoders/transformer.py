@@ -4,31 +4,44 @@ from typing import Any, Literal
 
 import keras
 import tensorflow as tf
-from keras import layers, ops
+from keras import ops
 
+from keras_figlang.neural.encoders.base import EncoderLayer
+from keras_figlang.neural.specs.encoder_config import EncoderConfig
 from keras_figlang.neural.specs.settings import PADDING, Tensor
 
 Positions = Literal["all", "tokens", "response", "cls"]
 
 
-class Projection(layers.Dense):
-    def call(self, inputs: Tensor) -> Tensor:
-        if self.compute_dtype == "float32" or self.bias is None:
-            return super().call(inputs)
-        # Not Dense's BiasAdd: a CPU sums its gradient in bfloat16, which stalls at 256 rows.
-        return tf.matmul(inputs, self.kernel) + self.bias
-
-
-class TransformerLayer(layers.Layer):
+class TransformerLayer(EncoderLayer):
     """States [rows, tokens, width] and roles [rows, tokens] to states.
 
     Three quarters of its work follows attention, and is done only at `positions`, which the
     encoder sets; the others come out as zeros. Only "all" has static shapes.
+
+    Args:
+        config: The encoder's shape.
+        depth: Its place in the encoder, from 0, for a family whose layers differ.
+        positions: "all", "tokens" (no padding), "response" or "cls".
+        **options: Those of `keras.Layer`.
+
+    Example:
+        class Residual(TransformerLayer):
+            def attend(self, flat, roles, training):
+                return flat
+
+            def transform(self, flat, mixed, training):
+                return flat + mixed
     """
 
-    def __init__(self, positions: Positions = "all", **options: Any) -> None:
-        super().__init__(**options)
-        self.positions = positions
+    def __init__(
+        self, config: EncoderConfig, depth: int = 0, positions: Positions = "all", **options: Any
+    ) -> None:
+        super().__init__(config, **options)
+        self.depth, self.positions = depth, positions
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"depth": self.depth, "positions": self.positions}
 
     def attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
         """The work that mixes tokens. `flat` and the result are [rows * tokens, width]."""
