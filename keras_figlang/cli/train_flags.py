@@ -17,6 +17,8 @@ _RECIPE_FLAGS = {
     "epochs": ("N", "passes over the training rows; the best is kept"),
     "batch_size": ("N", "rows in each update, over all devices"),
     "learning_rate": ("RATE", "the encoder's peak learning rate"),
+    "weight_decay": ("SHARE", "decoupled weight decay, as in AdamW, such as 0.01"),
+    "layer_decay": ("SHARE", "each layer's learning rate, as a share of the one above it"),
     "max_length": ("N", "tokens in each encoder input"),
 }
 

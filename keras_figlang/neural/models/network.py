@@ -9,6 +9,7 @@ from keras_figlang.neural.encoders.tf_hub import HubEncoder
 from keras_figlang.neural.models.graph import Graph, integer_input
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.conversion import SAVED_MODEL
+from keras_figlang.neural.specs.encoder_config import LayerKey
 from keras_figlang.neural.specs.settings import NetworkSettings
 from keras_figlang.runs.arrays import open_arrays
 
@@ -51,6 +52,18 @@ class Network:
     @property
     def pretrained_weights(self) -> list[keras.Variable]:
         return [weight for part in self._parts for weight in part.weights]
+
+    @property
+    def layers_above(self) -> dict[str, int]:
+        """For each pretrained weight's path, the number of encoder layers above it."""
+        last = self.settings.encoder.layers - 1
+        depths: dict[LayerKey, int] = {"embeddings": -1, "final_norm": last}
+        return {
+            weight.path: last - (key if isinstance(key, int) else depths[key])
+            for part in self._parts
+            for key, layer in part.layers.items()
+            for weight in layer.weights
+        }
 
     def load_pretrained(self, pretrained: Pretrained) -> None:
         for part in self._parts:

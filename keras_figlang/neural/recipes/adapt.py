@@ -87,7 +87,9 @@ class Adapt(Recipe, frozen=True):
 
     def key(self, texts: TrainingData) -> str:
         """The same for a teacher and its student, which then adapt once."""
-        settings = self.masking(texts.target).model_dump_json()
+        # Adaptation reads neither, and with them a paused run of an earlier release would miss it.
+        newer = {"weight_decay", "layer_decay"}
+        settings = self.masking(texts.target).model_dump_json(exclude=newer)
         content = f"{settings} {texts.seed} {fingerprint([*texts.train, *texts.validation])}"
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 

@@ -40,6 +40,8 @@ class FineTune(NeuralRecipe, frozen=True):
         train_layers: How many of those are trained, from the top, or "all".
         turns: How many context turns are read, or "all".
         epochs, batch_size, learning_rate: The schedule.
+        weight_decay: Decoupled, as in AdamW. Biases and norms are left out.
+        layer_decay: Each encoder layer's learning rate is this share of the one above it.
 
     Example:
         >>> recipe = FineTune(encoder="FacebookAI/roberta-large", arch="lstm", epochs=3)
@@ -55,6 +57,8 @@ class FineTune(NeuralRecipe, frozen=True):
     head_units: int = Field(default=0, ge=0)
     head_dropout: Share = 0.1
     none_label: bool = True
+    weight_decay: float = Field(default=0.0, ge=0, le=1)
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
 
     @field_validator("arch")
     @classmethod
@@ -124,6 +128,12 @@ class FineTune(NeuralRecipe, frozen=True):
             )
         read = self.architecture.layers
         depth, trained = encoder.split(self.encoder, self.keep_depth, self.train_layers, read)
+        if self.layer_decay < 1 and (encoder.tf_hub or trained in (0, 1)):
+            cause = "a TensorFlow Hub encoder" if encoder.tf_hub else f"--train-layers {trained}"
+            raise InputError(
+                f"--layer-decay needs two or more trained layers to tell apart, so it does not "
+                f"apply to {cause}."
+            )
         return NetworkSettings(
             arch=self.arch,
             encoder=encoder.model_copy(update={"layers": depth}),

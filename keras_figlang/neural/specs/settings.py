@@ -82,6 +82,8 @@ class TrainingSettings(BaseModel, frozen=True):
     learning_rate: float
     head_rate_factor: float
     warmup: float
+    weight_decay: float = 0.0
+    layer_decay: float = 1.0
     # As the user gave them, for TensorBoard.
     hyperparameters: dict[str, Any]
 
@@ -90,6 +92,8 @@ class TrainingSettings(BaseModel, frozen=True):
         return (
             f"epochs: {self.epochs}; batch size: {self.batch_size}; "
             f"learning rate: {self.learning_rate:g}"
+            + f"; weight decay: {self.weight_decay:g}" * (self.weight_decay > 0)
+            + f"; layer decay: {self.layer_decay:g}" * (self.layer_decay < 1)
         )
 
     @property

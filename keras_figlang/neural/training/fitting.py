@@ -141,9 +141,11 @@ def fine_tune(
         manifest = {"training": training} | pretrained.provenance | record()
         save_network(stage, network, pretrained.vocabulary, settings.text, manifest)
 
-    encoder = {weight.path for weight in network.pretrained_weights}
-    head = {weight.path for weight in model.trainable_weights} - encoder
-    with open_trainer(model, rows, stage, execution, head=head, states=states) as trainer:
+    above = network.layers_above
+    head = {weight.path for weight in model.trainable_weights} - above.keys()
+    with open_trainer(
+        model, rows, stage, execution, head=head, layers_above=above, states=states
+    ) as trainer:
         trainer.run(weights_digest(network.pretrained_weights, settings.network), finish)
 
 

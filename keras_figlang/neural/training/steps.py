@@ -39,6 +39,7 @@ class Steps:
         devices: Devices,
         *,
         accumulate: int = 1,
+        weight_decay: float = 0.0,
     ) -> None:
         self._model, self._devices, self.accumulate = model, devices, accumulate
         self._loss = loss
@@ -46,7 +47,7 @@ class Steps:
         weights = {id(weight) for weight in model.weights}
         self._seeds = [item.value for item in model.variables if id(item) not in weights]
         with devices.building():
-            self._optimizer = Adam(self._weights, rate_factors)
+            self._optimizer = Adam(self._weights, rate_factors, weight_decay)
         self._train = self._distributed(self._train_replica)
         self._predict = self._distributed(self._predict_replica)
 

@@ -7,7 +7,7 @@ the state of dropout.
 import logging
 import math
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Event
@@ -48,15 +48,28 @@ def open_trainer(
     execution: Execution,
     *,
     head: Collection[str] = (),
+    layers_above: Mapping[str, int] | None = None,
     states: TokenArrays | None = None,
 ) -> Iterator["Trainer"]:
-    """`head` has the paths of the weights whose rate `head_rate_factor` multiplies."""
+    """`head` has the paths of the weights whose rate `head_rate_factor` multiplies.
+
+    `layers_above` says, by path, how many times `layer_decay` multiplies a weight's rate.
+    """
     settings, devices = training_set.settings, open_devices(execution)
     factors = [
-        settings.head_rate_factor if weight.path in head else 1.0
+        settings.head_rate_factor
+        if weight.path in head
+        else settings.layer_decay ** (layers_above or {}).get(weight.path, 0)
         for weight in model.trainable_weights
     ]
-    steps = Steps(model, training_set.loss, factors, devices, accumulate=execution.accumulate)
+    steps = Steps(
+        model,
+        training_set.loss,
+        factors,
+        devices,
+        accumulate=execution.accumulate,
+        weight_decay=settings.weight_decay,
+    )
     pipeline = InputPipeline(
         size=math.ceil(settings.batch_size / steps.row_multiple) * steps.row_multiple,
         states=states,

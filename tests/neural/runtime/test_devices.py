@@ -40,6 +40,7 @@ def command(tmp_path_factory):
         "head_dropout": 0,
         "batch_size": 7,
         "learning_rate": 0.003,
+        "weight_decay": 0.1,
     }
     (root / "recipe.json").write_text(json.dumps(recipe))
     flags = ["--limit", 40, "--precision", "float32", "--recipe", root / "recipe.json"]

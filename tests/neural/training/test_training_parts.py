@@ -26,6 +26,20 @@ def test_adam_matches_keras():
     np.testing.assert_allclose(ours, theirs.numpy(), atol=1e-5)
 
 
+def test_weight_decay_matches_keras_and_spares_a_bias_of_two_axes():
+    def variables():
+        return [keras.Variable([[1.0, -2.0]], name=name) for name in ("kernel", "bias")]
+
+    ours, theirs = variables(), variables()
+    adam = Adam([each.value for each in ours], [2.0, 2.0], weight_decay=0.3)
+    reference = keras.optimizers.AdamW(0.1, weight_decay=0.3, epsilon=1e-8)
+    reference.exclude_from_weight_decay(theirs[1:])
+    for step, gradient in enumerate(tf.constant([[[0.5, -1.0]], [[0.1, 3.0]]])):
+        adam.apply([gradient] * 2, rate=tf.constant(0.05), step=tf.constant(float(step)))
+        reference.apply([gradient] * 2, theirs)
+    np.testing.assert_allclose(np.array(ours), np.array(theirs), atol=1e-5)
+
+
 def test_the_rate_rises_then_falls_and_is_never_zero():
     shares = [rate_share(step, steps=6, warmup=0.34) for step in range(6)]
     assert shares == pytest.approx([1 / 3, 2 / 3, 1, 3 / 4, 1 / 2, 1 / 4])
