@@ -19,21 +19,16 @@ def test_the_documented_examples_run(encoders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
     assert len(examples) >= 4
-    *others, fit = (
-        e.replace("FacebookAI/roberta-base", str(encoders["roberta"])) for e in examples
-    )
     names = {}
-    for example in others:
-        exec(example, names)
+    keras.utils.set_random_seed(0)
+    for example in examples:
+        exec(example.replace("FacebookAI/roberta-base", str(encoders["roberta"])), names)
     assert names["scored"].index.equals(names["posts"].index)
 
-    def loss_after(example):
-        keras.utils.set_random_seed(0)
-        exec(example, names)
-        labels = names["posts"]["sarcastic"].to_numpy(int)
-        return names["network"].evaluate(names["inputs"], labels, verbose=0)
-
-    assert loss_after(fit) < loss_after(fit.replace("epochs=20", "epochs=0"))
+    losses = names["history"].history["val_loss"]
+    assert min(losses) < losses[0]
+    assert names["network"].optimizer.iterations == 2 * len(losses)
+    assert list(tmp_path.glob("logs/validation/events.*"))
 
 
 def test_every_form_of_input_gives_what_the_command_prints(figlang, linear_run):

@@ -19,7 +19,7 @@ class Classifier:
         network = Network(settings.network, folder=pretrained.folder)
         network.load_pretrained(pretrained)
         self.model: keras.Model = network.whole
-        self._preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
+        self.preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
 
     def inputs(self, examples: Sequence[Example]) -> dict[str, np.ndarray]:
-        return model_inputs(self._preprocessor.rows(examples))
+        return model_inputs(self.preprocessor.rows(examples))

@@ -23,7 +23,7 @@ _ENTRY_VERSION = 1
 
 class TrunkStates:
     def __init__(self, trunk: keras.Model, settings: NetworkSettings) -> None:
-        self._width = settings.state_width
+        self.width = settings.state_width
         weights = weights_digest(trunk.weights, settings)
         self._prefix = f"{_ENTRY_VERSION} {weights} {trunk.compute_dtype}".encode()
         self._cache = StateCache()
@@ -42,7 +42,7 @@ class TrunkStates:
         return [
             next(computed)
             if entry is None
-            else np.frombuffer(entry, np.float16).reshape(-1, self._width)
+            else np.frombuffer(entry, np.float16).reshape(-1, self.width)
             for entry in stored
         ]
 
@@ -52,7 +52,7 @@ class TrunkStates:
         keys = sorted(by_key, key=lambda key: (len(by_key[key].ids), key))
         missing = {key for key in keys if key not in self._cache}
         tokens = sum(len(by_key[key].ids) for key in missing)
-        self._cache.make_room(2 * self._width * tokens + CHECKSUM_BYTES * len(missing), keep=by_key)
+        self._cache.make_room(2 * self.width * tokens + CHECKSUM_BYTES * len(missing), keep=by_key)
         if not missing:
             return
         with progress_bar("Frozen layers", total=tokens, unit="token") as bar:

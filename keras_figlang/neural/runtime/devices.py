@@ -143,7 +143,7 @@ def _join_cluster() -> tf.distribute.Strategy:
 
 
 def _open_tpu() -> Devices:
-    """Only this machine's own, since batches come from a generator in this process."""
+    """Only this machine's own: no other kind has been tried, and `auto` must not search for one."""
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
         tf.config.experimental_connect_to_cluster(resolver)

@@ -1,7 +1,8 @@
 """Grouping rows of like length, and padding them into arrays."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -12,7 +13,13 @@ from keras_figlang.neural.text.preprocessing import TokenRow, Tokens
 POOL_BATCHES = 64
 INFERENCE_ROWS = 16
 
-TokenArrays = Callable[[Sequence[Tokens]], Sequence[np.ndarray]]
+
+class TokenArrays(Protocol):
+    """Gives each text's states [tokens, width], in half precision."""
+
+    width: int
+
+    def __call__(self, texts: Sequence[Tokens]) -> Sequence[np.ndarray]: ...
 
 
 def batches_by_length(
