@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from keras_figlang.neural.models.word_network import build_convolution
 from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.convolution import Convolution
+from keras_figlang.neural.training import fitting
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.run import Run
+from keras_figlang.workflows import finishing
 from tests.support.files import printed_rows, write_jsonl
 from tests.support.saved_models import serve
 
@@ -38,6 +41,27 @@ def test_it_has_its_teachers_split_and_learns_from_the_context_turns(student, li
     assert history[-1]["train_loss"] < history[0]["train_loss"]
     mine, theirs = (load_predictor(run).predict(ROWS)[:, 1] for run in (student, teacher))
     assert np.corrcoef(mine, theirs)[0, 1] > 0.9
+
+
+def test_a_fine_tuned_teacher_gives_its_outputs_and_its_word_vectors(
+    figlang, encoders, tmp_path, monkeypatch
+):
+    # The runs' SavedModels take seconds, and are tested elsewhere.
+    monkeypatch.setattr(finishing, "export", lambda *_: None)
+    flags = ["--encoder", encoders["roberta"], "--train-layers", 1, "--learning-rate", 0.01]
+    common = ["train", "--epochs", 2, "--precision", "float32"]
+    figlang(*common, "--task", "demo", "--limit", 60, *flags, "--out", "teacher")
+    with mock.patch.object(fitting, "LabelledRows", wraps=fitting.LabelledRows) as rows:
+        result = figlang(*common, "--teacher", "teacher", "--out", "student")
+    assert result.returncode == 0, result.stderr
+
+    settings, data, _ = rows.call_args.args
+    assert settings.encoder == str(encoders["roberta"]) and len(data.taught) > len(data.train)
+    expected = load_predictor(Run.open(tmp_path / "teacher")).predict(data.taught)
+    assert np.ptp(expected[:, 1]) > 0.05
+    np.testing.assert_allclose([row.teacher for row in data.taught], expected, atol=5e-3)
+    shutil.rmtree(tmp_path / "teacher")
+    assert figlang("predict", "student", "--text", "Oh great").returncode == 0
 
 
 def test_its_export_is_calibrated_and_takes_a_prevalence(figlang, student, tmp_path):

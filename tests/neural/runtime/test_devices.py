@@ -198,6 +198,38 @@ def test_tpu_set_up(mock_tpu):
     assert (devices.precision, devices.compiled, devices.replicas) == ("mixed_bfloat16", True, 8)
 
 
+def test_the_train_command_on_a_mock_tpu(
+    figlang, command, mock_tpu, tmp_path, monkeypatch, request
+):
+    specs = []
+
+    class CompilingStrategy(tf.distribute.OneDeviceStrategy):
+        """On the CPU, and through XLA, as a TPU would be."""
+
+        def __init__(self, resolver):
+            assert resolver is mock_tpu.resolver.return_value
+            super().__init__("CPU:0")
+
+        def run(self, step, args):
+            specs.extend(tf.nest.flatten(args[0].inputs))
+            return super().run(tf.function(step, autograph=False, jit_compile=True), args)
+
+    monkeypatch.setattr(tf.distribute, "TPUStrategy", CompilingStrategy)
+    monkeypatch.setenv("FIGLANG_CACHE_DIR", str(tmp_path / "cache"))
+    request.addfinalizer(open_devices.cache_clear)
+    flags = ["--strategy", "tpu", "--precision", "auto", "--max-length", 48, "--epochs", 4]
+    result = figlang(*command, *flags, "--out", "run")
+    assert result.returncode == 0, result.stderr
+    assert [call[0] for call in mock_tpu.mock_calls] == ["resolver", "connect", "initialize"]
+    # Token ids at one shape, and so no cached states.
+    assert {(*each.shape, each.dtype) for each in specs} == {(7, 48, tf.int32)}
+    assert not list(tmp_path.glob("cache/states/*/*"))
+    training = json.loads((tmp_path / "run/model/stage.json").read_text())["training"]
+    assert training["devices"] == "1 TPU cores, in bfloat16"
+    assert training["history"][-1]["train_loss"] < training["history"][0]["train_loss"]
+    assert figlang("predict", "run", "--text", "Oh great").returncode == 0
+
+
 def test_a_missing_tpu_is_a_clear_error(mock_tpu):
     mock_tpu.initialize.side_effect = tf.errors.NotFoundError(None, None, "no TPUs")
     with pytest.raises(InputError, match="Cannot start a TPU"):
