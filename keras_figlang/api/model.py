@@ -17,18 +17,14 @@ from keras_figlang.api.inputs import (
 from keras_figlang.api.requests import evaluation_request
 from keras_figlang.data.files.sources import Rows
 from keras_figlang.data.reading.conversations import open_posts
-from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.explanation import Explanation, explain
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.evaluation import evaluate
-from keras_figlang.workflows.exporting import export
+from keras_figlang.workflows.exporting import Format, export_as
 from keras_figlang.workflows.run_data import column_choice
-
-_OTHER_FORMATS = {".keras", ".h5", ".hdf5", ".onnx", ".tflite", ".pb", ".pt", ".pth", ".bin"}
-_OTHER_FORMATS |= {".safetensors", ".gguf", ".pkl", ".joblib", ".json", ".zip", ".tar", ".gz"}
 
 
 def load(run: StrPath, *, prevalence: Prevalence | None = None) -> "Model":
@@ -165,11 +161,12 @@ class Model:
         (example,) = examples_of([Conversation(text, context)])
         return explain(self._predictor, example, label)
 
-    def export(self, folder: StrPath) -> None:
-        """Write the SavedModel, with any prevalence.
+    def export(self, path: StrPath, *, format: Format | None = None) -> None:
+        """Write a model from raw strings to predictions, with any prevalence.
 
         Args:
-            folder: A new or empty one.
+            path: A new or empty folder, or a new `.keras` file.
+            format: "saved-model" or "keras". By default, the one that `path` is named as.
 
         Returns:
             Nothing.
@@ -177,12 +174,4 @@ class Model:
         Example:
             >>> load("saved_models/demo-linear").export("served")
         """
-        place = Path(folder).expanduser().resolve()
-        if place.suffix.casefold() in _OTHER_FORMATS:
-            raise InputError(
-                f"{folder} is named as a {place.suffix} file, and the export is a SavedModel, "
-                "which is a folder. Give a name without that suffix."
-            )
-        if place.exists() and (not place.is_dir() or any(place.iterdir())):
-            raise InputError(f"{folder} is in use. Give a new or empty folder.")
-        export(self._predictor, place)
+        export_as(self._predictor, Path(path), format)

@@ -1,11 +1,13 @@
 """A TensorFlow Hub encoder, which is trained whole, or not at all."""
 
 from pathlib import Path
+from typing import NoReturn
 
 import keras
 import tensorflow as tf
 from keras import ops
 
+from keras_figlang.errors import InputError
 from keras_figlang.neural.encoders.bert import is_second_text
 from keras_figlang.neural.encoders.encoder import Encoder, LayerStack
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
@@ -37,6 +39,12 @@ class HubLayer(keras.Layer):
                 for number, each in enumerate(loaded.variables)
             ]
         self.built = True
+
+    def get_config(self) -> NoReturn:
+        raise InputError(
+            "A TensorFlow Hub encoder is a SavedModel, which Keras can neither clone nor put in a "
+            ".keras file. Use save_weights, or an encoder of another kind."
+        )
 
     def compute_output_spec(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
         return keras.KerasTensor((*ids.shape, self._settings.state_width))

@@ -19,7 +19,7 @@ from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.neural.specs.records import NetworkRecord
-from keras_figlang.neural.specs.settings import TextSettings
+from keras_figlang.neural.specs.settings import Tensor, TextSettings
 from keras_figlang.neural.text.batches import INFERENCE_ROWS, batches_by_length, model_inputs
 from keras_figlang.neural.text.preprocessing import RAW_INPUTS, Preprocessor, raw_inputs
 from keras_figlang.runs.execution import Execution
@@ -42,16 +42,17 @@ class SharedTrunkEnsemble:
         cached: bool = False,
     ) -> None:
         self.members, self._target = members, target
-        self._views = sorted({view for _, network in members for view in network.settings.views})
-        self.preprocessor = Preprocessor(vocabulary, text, self._views)
+        self.views = sorted({view for _, network in members for view in network.settings.views})
+        self.vocabulary, self.text = vocabulary, text
+        self.preprocessor = Preprocessor(vocabulary, text, self.views)
         first = members[0][1]
-        self._trunk = first.trunk
+        self.trunk = first.trunk
         self._states = TrunkStates(first.trunk, first.settings) if cached and first.trunk else None
         integers = tf.TensorSpec([None, None], tf.int32)
         states = tf.TensorSpec([None, None, first.settings.state_width], tf.float16)
         signature = {
             f"{view}_{part}": spec
-            for view in self._views
+            for view in self.views
             for part, spec in {
                 "tokens": states if self._states else integers,
                 "roles": integers,
@@ -75,20 +76,22 @@ class SharedTrunkEnsemble:
         """From raw strings, for export."""
         return self._outputs(self.preprocessor.padded(response, context))
 
-    def _outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+    def logits(self, inputs: dict[str, Tensor]) -> list[Tensor]:
+        """Each member's. The inputs may be symbolic."""
         inputs = dict(inputs)
-        for view in self._views:
+        for view in self.views:
             tokens, roles = inputs[f"{view}_tokens"], inputs[f"{view}_roles"]
             if self._states:
                 inputs[f"{view}_tokens"] = tf.cast(tokens, tf.float32)
-            elif self._trunk:
-                inputs[f"{view}_tokens"] = self._trunk([tokens, roles])
+            elif self.trunk:
+                inputs[f"{view}_tokens"] = self.trunk([tokens, roles])
 
-        def outputs(network: Network) -> tf.Tensor:
-            own = {name: inputs[name] for name in network.top.input}
-            return activate(self._target, network.top(own, training=False))
+        tops = (network.top for _, network in self.members)
+        return [top({name: inputs[name] for name in top.input}, training=False) for top in tops]
 
-        return tf.add_n([weight * outputs(network) for weight, network in self.members])
+    def _outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        members = zip(self.members, self.logits(inputs), strict=True)
+        return tf.add_n([weight * activate(self._target, each) for (weight, _), each in members])
 
 
 def load_ensembles(

@@ -10,6 +10,7 @@ from keras import layers, ops
 from keras.src.backend.common import global_state
 
 from keras_figlang.errors import InputError
+from keras_figlang.neural.encoders.base import serializable
 from keras_figlang.neural.encoders.encoder import Encoder, LayerStack
 from keras_figlang.neural.models.heads import dense_head
 from keras_figlang.neural.runtime.devices import computing_in
@@ -115,6 +116,7 @@ def _fresh_layer_names() -> Iterator[None]:
         global_state.set_global_attribute("object_name_uids", counts)
 
 
+@serializable
 class JoinInTime(layers.Layer):
     """Two padded sequences as one, with all padding on the right, as cuDNN's LSTM requires."""
 

@@ -1,10 +1,13 @@
 """The small network on word vectors: its graph, and its stored form."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 from keras import layers, ops
 
 from keras_figlang.data.targets import Target
+from keras_figlang.neural.encoders.base import serializable
 from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.models.storage import (
     load_vocabulary,
@@ -26,15 +29,19 @@ _WINDOW = 3
 _ROLES = 3
 
 
+@serializable
 class Pack(layers.Layer):
     """All the rows' tokens as one sequence, with a position of padding between rows.
 
     Gives the ids, and each token's group: three for each row, one for each role.
     """
 
-    def __init__(self, *, static_shapes: bool) -> None:
-        super().__init__()
+    def __init__(self, *, static_shapes: bool, **options: Any) -> None:
+        super().__init__(**options)
         self._static_shapes = static_shapes
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"static_shapes": self._static_shapes}
 
     def compute_output_spec(self, tokens: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
         return keras.KerasTensor((1, None), "int32"), keras.KerasTensor((1, None), "int32")
@@ -48,6 +55,7 @@ class Pack(layers.Layer):
         return tf.reshape(tokens, [1, -1]), tf.reshape(groups, [1, -1])
 
 
+@serializable
 class Pool(layers.Layer):
     """Each feature's greatest and mean value, over a row's context and over its response."""
 
