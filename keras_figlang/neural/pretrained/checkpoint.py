@@ -76,7 +76,7 @@ class Pretrained:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return read_vocabulary(self._files, self.family.special_tokens)
+        return read_vocabulary(self._files, self.family.special_tokens, self.config.vocabulary_size)
 
     @cached_property
     def reference_ids(self) -> dict[str, list[int]]:

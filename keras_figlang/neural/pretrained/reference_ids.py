@@ -1,7 +1,7 @@
 """The ids that a checkpoint's own tokenizer gives, to check ours against."""
 
 from keras_figlang.neural.pretrained.model_files import ModelFiles
-from keras_figlang.neural.pretrained.vocabulary import is_control_token, unreadable
+from keras_figlang.neural.pretrained.vocabulary import is_control_token, tokenizer_json, unreadable
 
 # As cleaning leaves texts: composed accents, single spaces and no control characters.
 PROBES = (
@@ -19,8 +19,7 @@ PROBES = (
 
 def reference_ids(files: ModelFiles) -> dict[str, list[int]]:
     """By text. None without a tokenizer.json, or with the bare one that our converters write."""
-    stored = files.json("tokenizer.json")
-    if "pre_tokenizer" not in stored:
+    if "pre_tokenizer" not in tokenizer_json(files):
         return {}
     import tokenizers  # Slow to import.
 

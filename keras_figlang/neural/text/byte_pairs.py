@@ -1,11 +1,14 @@
-"""RoBERTa's byte-level BPE, without state.
+"""Byte-pair encoding (BPE) in its three forms, without state.
 
 KerasHub's tokenizer keeps every word that it has seen, so a served model would grow for ever.
 """
 
+from typing import Any
+
 import tensorflow as tf
 import tensorflow_text as text
 
+from keras_figlang.neural.pretrained.bpe_forms import WORD_END, WORD_START
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 
 # GPT-2's pattern, less a look-ahead that only runs of white space need. Cleaning leaves none.
@@ -13,29 +16,41 @@ _WORD = r"'(?:s|t|re|ve|m|ll|d)| ?\pL+| ?\pN+| ?[^\s\pL\pN]+"
 _NO_MERGE = 2**31 - 1
 
 
-class BytePairs(tf.Module):
+class Pairs(tf.Module):
+    """The merging. A form says what the words are, and from which symbols each one starts."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
-        ids = {token: index for index, token in enumerate(vocabulary.tokens)}
+        self._known, self._unknown = len(vocabulary.tokens), vocabulary.unknown_id
         pairs = [merge.split(" ") for merge in vocabulary.merges]
-        self._size = len(ids)
-        self._byte_ids = tf.constant([ids.get(c, vocabulary.unknown_id) for c in _byte_symbols()])
+        ids = {token: index for index, token in enumerate(vocabulary.tokens)}
+        # fastBPE merges by way of symbols that are no tokens. One that is left over is unknown.
+        symbols = (symbol for pair in pairs for symbol in (*pair, "".join(pair)))
+        others = dict.fromkeys(symbol for symbol in symbols if symbol not in ids)
+        ids |= {symbol: self._known + index for index, symbol in enumerate(others)}
+        self._size = self._known + len(others)
         self._merged_ids = tf.constant([ids[left + right] for left, right in pairs], tf.int32)
-        keys = tf.constant([ids[left] * self._size + ids[right] for left, right in pairs], tf.int64)
-        self._ranks = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(pairs))), _NO_MERGE
-        )
+        ranks = {ids[left] * self._size + ids[right]: n for n, (left, right) in enumerate(pairs)}
+        self._ranks = lookup_table(ranks, tf.int64, _NO_MERGE)
+        self._read_alphabet(ids, vocabulary)
+
+    def _read_alphabet(self, ids: dict[str, int], vocabulary: Vocabulary) -> None:
+        raise NotImplementedError
+
+    def _words(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        raise NotImplementedError
+
+    def _spell(self, words: tf.Tensor) -> tf.RaggedTensor:
+        """The ids [words, symbols] before any merge."""
+        raise NotImplementedError
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        words = text.regex_split(texts, _WORD, _WORD)
+        words = self._words(texts)
         distinct, occurrences = tf.unique(words.flat_values)
-        single_bytes = tf.strings.bytes_split(distinct)
-        values = tf.reshape(tf.io.decode_raw(single_bytes.values, tf.uint8), [-1])
-        ids, owners = self._merge(
-            tf.gather(self._byte_ids, tf.cast(values, tf.int32)), single_bytes.value_rowids()
-        )
+        symbols = self._spell(distinct)
+        ids, owners = self._merge(symbols.values, symbols.value_rowids())
         pieces = tf.RaggedTensor.from_value_rowids(
-            ids, owners, single_bytes.nrows(), validate=False
+            tf.where(ids < self._known, ids, self._unknown), owners, symbols.nrows(), validate=False
         )
         return words.with_flat_values(tf.gather(pieces, occurrences)).merge_dims(1, 2)
 
@@ -66,6 +81,63 @@ class BytePairs(tf.Module):
             shape_invariants=(flat, flat, tf.TensorShape([])),
         )
         return ids, owners
+
+
+class BytePairs(Pairs):
+    """On bytes, as in RoBERTa and ModernBERT."""
+
+    def _read_alphabet(self, ids: dict[str, int], vocabulary: Vocabulary) -> None:
+        self._byte_ids = tf.constant([ids.get(c, vocabulary.unknown_id) for c in _byte_symbols()])
+
+    def _words(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return text.regex_split(texts, _WORD, _WORD)
+
+    def _spell(self, words: tf.Tensor) -> tf.RaggedTensor:
+        single_bytes = tf.strings.bytes_split(words)
+        values = tf.reshape(tf.io.decode_raw(single_bytes.values, tf.uint8), [-1])
+        return single_bytes.with_values(tf.gather(self._byte_ids, tf.cast(values, tf.int32)))
+
+
+class CharacterPairs(Pairs):
+    def _read_alphabet(self, ids: dict[str, int], vocabulary: Vocabulary) -> None:
+        alphabet = {each: ids[each] for each in ids if len(each.removesuffix(WORD_END)) == 1}
+        missing = -1 if vocabulary.drops_unknown else vocabulary.unknown_id
+        self._alphabet = lookup_table(alphabet, tf.string, missing)
+
+    def _characters(self, words: tf.Tensor) -> tf.RaggedTensor:
+        return tf.strings.unicode_split(words, "UTF-8")
+
+    def _spell(self, words: tf.Tensor) -> tf.RaggedTensor:
+        characters = self._characters(words)
+        ids = characters.with_values(self._alphabet.lookup(characters.values))
+        return tf.ragged.boolean_mask(ids, ids >= 0)
+
+
+class MetaspacePairs(CharacterPairs):
+    """On characters, with a mark for the space before each word, as in RoBERTuito."""
+
+    def _words(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        marked = tf.strings.regex_replace(texts, " ", WORD_START)
+        marked = tf.strings.regex_replace(marked, f"^[^{WORD_START}]", rf"{WORD_START}\0")
+        return tf.strings.split(tf.strings.regex_replace(marked, WORD_START, r" \0"))
+
+
+class SuffixPairs(CharacterPairs):
+    """On characters, with a suffix on each word's last, as in BERTweet."""
+
+    def _words(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return tf.strings.split(texts)
+
+    def _characters(self, words: tf.Tensor) -> tf.RaggedTensor:
+        characters = super()._characters(words)
+        ends = tf.gather(characters.row_limits(), characters.value_rowids())
+        is_last = tf.range(tf.size(ends, tf.int64)) == ends - 1
+        return characters.with_values(characters.values + tf.where(is_last, WORD_END, ""))
+
+
+def lookup_table(ids: dict[Any, int], keys: tf.DType, missing: int) -> tf.lookup.StaticHashTable:
+    pairs = tf.constant(list(ids), keys), tf.constant(list(ids.values()), tf.int32)
+    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(*pairs), missing)
 
 
 def _least_in_word(values: tf.Tensor, owners: tf.Tensor) -> tf.Tensor:

@@ -12,7 +12,8 @@ from sentencepiece import sentencepiece_model_pb2
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.reference_ids import PROBES
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary, unreadable
-from keras_figlang.neural.text.byte_pairs import BytePairs
+from keras_figlang.neural.text.added_tokens import AddedTokens, Normalized, normalize
+from keras_figlang.neural.text.byte_pairs import BytePairs, MetaspacePairs, SuffixPairs
 
 
 class WordPieces(tf.Module):
@@ -29,9 +30,9 @@ class WordPieces(tf.Module):
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         if self._strip_accents:
-            texts = tf.strings.regex_replace(text.normalize_utf8(texts, "NFD"), r"\p{Mn}", "")
+            texts = normalize(texts, ["NoAccents"])
         if self._lowercase:
-            texts = tf.strings.lower(texts, encoding="utf-8")
+            texts = normalize(texts, ["Lowercase"])
         return self._tokenize(texts)
 
 
@@ -84,9 +85,26 @@ def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
     return tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_ ]", r" \0 "))
 
 
+_KINDS = {
+    "WordPiece": WordPieces,
+    "BPE": BytePairs,
+    "MetaspaceBPE": MetaspacePairs,
+    "SuffixBPE": SuffixPairs,
+    "Unigram": SentencePieces,
+    "Words": Words,
+}
+
+
 def build_tokenizer(vocabulary: Vocabulary) -> tf.Module:
-    kinds = {"WordPiece": WordPieces, "BPE": BytePairs, "Unigram": SentencePieces, "Words": Words}
-    return kinds[vocabulary.kind](vocabulary)
+    tokenizer = _KINDS[vocabulary.kind](vocabulary)
+    # From the last step to the first.
+    if vocabulary.added_after_normalizing:
+        tokenizer = AddedTokens(vocabulary.added_after_normalizing, tokenizer)
+    if vocabulary.normalizers:
+        tokenizer = Normalized(vocabulary.normalizers, tokenizer)
+    if vocabulary.added_before_normalizing:
+        tokenizer = AddedTokens(vocabulary.added_before_normalizing, tokenizer)
+    return tokenizer
 
 
 def checked_tokenizer(pretrained: Pretrained) -> tf.Module:
