@@ -8,7 +8,7 @@ from hypothesis import settings
 import keras_figlang.neural  # noqa: F401  Sets TensorFlow's environment before any test imports it.
 from keras_figlang.cli.main import main
 from tests.support.haha_files import write_haha
-from tests.support.tiny_encoders import FAMILIES, write_encoder
+from tests.support.tiny_encoders import FAMILIES, OTHER_FORMS, write_encoder
 
 # Tiny models gain nothing from threads, which would only slow the other test processes.
 for variable in ("TF_NUM_INTRAOP_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
@@ -37,7 +37,7 @@ def isolated_environment(request, tmp_path_factory):
 @pytest.fixture(scope="session")
 def encoders(tmp_path_factory):
     root = tmp_path_factory.mktemp("encoders")
-    return {family: write_encoder(root / family, family) for family in FAMILIES}
+    return {family: write_encoder(root / family, family) for family in (*FAMILIES, *OTHER_FORMS)}
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,23 @@
 """Real weights and real tweets against `transformers`. Run with `make parity`."""
 
+import json
+
 import numpy as np
 import pytest
+from tokenizers import processors
 
 from keras_figlang.data.cleaning import RULES, cleaner
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.encoders.encoder import Encoder
 from keras_figlang.neural.models.masked_lm import MaskedNetwork
-from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.neural.text.tokenizers import checked_tokenizer
 from keras_figlang.neural.training.training_set import MaskedRows
+from tests.support.tiny_tokenizers import build_tokenizer, write_fast_bpe
 
 pytestmark = pytest.mark.parity
 ENCODERS = [
@@ -25,6 +29,8 @@ ENCODERS = [
     "FacebookAI/xlm-roberta-base",
     "FacebookAI/xlm-roberta-large",
     "sentence-transformers/all-MiniLM-L6-v2",
+    "distilbert/distilbert-base-uncased",
+    "answerdotai/ModernBERT-base",
 ]
 OTHER_TOKENIZERS = [
     "distilbert/distilroberta-base",
@@ -34,6 +40,8 @@ OTHER_TOKENIZERS = [
 PAIRS = [
     Example(0, "I love going to the doctor.", ("What do you love on weekends?",)),
     Example(1, "¡Qué día más bonito! 🙃", ("Está lloviendo",)),
+    # Longer than the window of ModernBERT's local attention.
+    Example(2, "Just my luck.", (" ".join(f"On day {n} the train was late." for n in range(18)),)),
 ]
 
 
@@ -54,7 +62,30 @@ def test_the_probe_texts_get_the_checkpoints_own_ids(name):
 def test_token_ids(name, tweets):
     from transformers import AutoTokenizer
 
-    reference, vocabulary = AutoTokenizer.from_pretrained(name), Pretrained(name).vocabulary
+    assert_same_ids(name, AutoTokenizer.from_pretrained(name), Pretrained(name).vocabulary, tweets)
+
+
+@pytest.mark.parametrize("form", ["robertuito", "bertweet"])
+def test_token_ids_of_a_tokenizer_built_here(form, tweets, encoders, tmp_path):
+    """It learns from a tenth of the tweets, so the others have characters that it lacks."""
+    from transformers import BertweetTokenizer, PreTrainedTokenizerFast
+
+    tokenizer = build_tokenizer(form, [*tweets["English"], *tweets["Spanish"]][::10], size=4000)
+    config = json.loads((encoders[form] / "config.json").read_text()) | {"vocab_size": 4004}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    if form == "bertweet":
+        # As in the original, some pieces that merges make are not in the dictionary.
+        write_fast_bpe(tmp_path, tokenizer, without=sorted(tokenizer.get_vocab())[::20])
+        reference = BertweetTokenizer(str(tmp_path / "vocab.txt"), str(tmp_path / "bpe.codes"))
+        assert Pretrained(str(tmp_path)).vocabulary.mask_id == reference.mask_token_id
+    else:
+        tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+        tokenizer.save(str(tmp_path / "tokenizer.json"))
+        reference = PreTrainedTokenizerFast(tokenizer_file=str(tmp_path / "tokenizer.json"))
+    assert_same_ids(form, reference, Pretrained(str(tmp_path)).vocabulary, tweets)
+
+
+def assert_same_ids(name, reference, vocabulary, tweets):
     for cleaning in ("none", "social"):
         text = FineTune(cleaning=cleaning, max_length=512).text
         preprocessor = Preprocessor(vocabulary, text, ["response"])
@@ -81,13 +112,16 @@ def test_hidden_states(name):
     with torch.no_grad():
         expected = AutoModel.from_pretrained(name)(**batch).last_hidden_state.numpy()
 
-    recipe, pretrained = FineTune(encoder=name, train_layers=0), Pretrained(name)
-    network = Network(recipe.network(pretrained.config, TASKS["demo"].target))
-    network.load_pretrained(pretrained)
+    recipe = FineTune(encoder=name, train_layers="all", max_length=256)
+    pretrained = Pretrained(name)
+    encoder = Encoder(recipe.network(pretrained.config, TASKS["demo"].target)).top("encoder")
     inputs = model_inputs(
         Preprocessor(pretrained.vocabulary, recipe.text, ["conversation"]).rows(PAIRS)
     )
-    states = network.trunk([inputs["conversation_tokens"], inputs["conversation_roles"]]).numpy()
+    ids, roles = inputs["conversation_tokens"], inputs["conversation_roles"]
+    encoder(ids[:1, :2], roles[:1, :2])
+    encoder.load(pretrained)
+    states = encoder(ids, roles)[-1].numpy()
     difference = np.abs(states - expected)[batch.attention_mask.numpy() == 1].max()
     print(f"{name}: states differ by at most {difference:.1e}")
     assert difference < 1e-3

@@ -1,26 +1,37 @@
 """Tiny random checkpoints of each family, laid out as Hugging Face does."""
 
 import json
-import re
-from collections import Counter
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from keras_figlang.data.tasks.built_in import TASKS
+from tests.support.tiny_tokenizers import build_tokenizer, write_fast_bpe
 
-FAMILIES = ("bert", "roberta", "xlm-roberta")
+FAMILIES = ("bert", "roberta", "xlm-roberta", "distilbert", "modernbert")
+# RoBERTas with tokenizers of their own.
+OTHER_FORMS = ("robertuito", "bertweet")
 LAYERS, WIDTH, POSITIONS = 3, 16, 130
 
 
 def write_encoder(folder, family, seed=0, dropout=0.1):
+    """`family` is one of `FAMILIES` or `OTHER_FORMS`."""
     folder.mkdir(parents=True)
-    tokenizer = _build_tokenizer(family)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    tokenizer = build_tokenizer(family)
+    if family == "bertweet":
+        write_fast_bpe(folder, tokenizer)
+    else:
+        tokenizer.save(str(folder / "tokenizer.json"))
+    layout = {"distilbert": _distilbert, "modernbert": _modernbert}.get(family, _bert)
+    config, weights = layout(family, tokenizer.get_vocab_size(), seed, dropout)
+    (folder / "config.json").write_text(json.dumps(config))
+    save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+def _bert(family, words, seed, dropout):
     config = {
-        "model_type": family,
-        "vocab_size": tokenizer.get_vocab_size(),
+        "model_type": "roberta" if family in OTHER_FORMS else family,
+        "vocab_size": words,
         "num_hidden_layers": LAYERS,
         "hidden_size": WIDTH,
         "num_attention_heads": 2,
@@ -32,38 +43,73 @@ def write_encoder(folder, family, seed=0, dropout=0.1):
         "hidden_dropout_prob": dropout,
         "attention_probs_dropout_prob": dropout,
     }
-    (folder / "config.json").write_text(json.dumps(config))
-    save_file(_weights(config, seed), folder / "model.safetensors")
-    return folder
+    return config, _weights(config, seed)
 
 
-def _build_tokenizer(family):
-    texts = [row.response for row in TASKS["demo"].read("train")] + ["aaaaaaa !!!!! niño café"] * 20
-    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-    if family == "roberta":
-        tokenizer = Tokenizer(models.BPE())
-        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        alphabet = pre_tokenizers.ByteLevel.alphabet()
-        options = {"special_tokens": special, "initial_alphabet": alphabet, "show_progress": False}
-        tokenizer.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=400, **options))
-        return tokenizer
-    # The other families' trainers give a different vocabulary each time.
-    characters = sorted(set("".join(texts).lower()) - {" "})
-    counts = Counter(re.findall(r"\w\w+", " ".join(texts).lower()))
-    words = [word for word, _ in counts.most_common(200)]
-    if family == "bert":
-        # [PAD] is not first, as in BETO.
-        tokens = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", "[MASK]", *words, *characters]
-        tokens += [f"##{character}" for character in characters]
-        tokenizer = Tokenizer(models.WordPiece({token: n for n, token in enumerate(tokens)}))
-        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        return tokenizer
-    pieces = [*special, *(f"▁{word}" for word in words), "▁", *characters]
-    scored = [(piece, -5 - n / 97) for n, piece in enumerate(pieces)]
-    tokenizer = Tokenizer(models.Unigram(scored, unk_id=3))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    return tokenizer
+def _distilbert(family, words, seed, dropout):
+    config = {
+        "model_type": family,
+        "vocab_size": words,
+        "n_layers": LAYERS,
+        "dim": WIDTH,
+        "n_heads": 2,
+        "hidden_dim": 2 * WIDTH,
+        "max_position_embeddings": POSITIONS,
+        "dropout": dropout,
+        "attention_dropout": dropout,
+    }
+    layer = {f"attention.{part}_lin": (WIDTH, WIDTH) for part in ("q", "k", "v", "out")}
+    layer |= {"ffn.lin1": (2 * WIDTH, WIDTH), "ffn.lin2": (WIDTH, 2 * WIDTH)}
+    layer |= {"sa_layer_norm": (WIDTH,), "output_layer_norm": (WIDTH,)}
+    modules = {
+        f"distilbert.transformer.layer.{depth}.{name}": shape
+        for depth in range(LAYERS)
+        for name, shape in layer.items()
+    }
+    modules |= {"distilbert.embeddings.LayerNorm": (WIDTH,), "vocab_layer_norm": (WIDTH,)}
+    modules["vocab_transform"] = (WIDTH, WIDTH)
+    biases = {name: shape[0] for name, shape in modules.items()} | {"vocab_projector": words}
+    modules["distilbert.embeddings.word_embeddings"] = (words, WIDTH)
+    modules["distilbert.embeddings.position_embeddings"] = (POSITIONS, WIDTH)
+    return config, _random(modules, biases, seed)
+
+
+def _modernbert(family, words, seed, dropout):
+    config = {
+        "model_type": family,
+        "vocab_size": words,
+        "num_hidden_layers": LAYERS,
+        "hidden_size": WIDTH,
+        "num_attention_heads": 2,
+        "intermediate_size": 24,
+        "max_position_embeddings": POSITIONS,
+        "pad_token_id": 0,
+        "global_attn_every_n_layers": 2,
+        "local_attention": 16,
+        "global_rope_theta": 500.0,
+        "local_rope_theta": 10.0,
+    } | dict.fromkeys(("embedding_dropout", "mlp_dropout", "attention_dropout"), dropout)
+    layer = {"attn_norm": (WIDTH,), "attn.Wqkv": (3 * WIDTH, WIDTH), "attn.Wo": (WIDTH, WIDTH)}
+    layer |= {"mlp_norm": (WIDTH,), "mlp.Wi": (48, WIDTH), "mlp.Wo": (WIDTH, 24)}
+    modules = {
+        f"model.layers.{depth}.{name}": shape
+        for depth in range(LAYERS)
+        for name, shape in layer.items()
+        if depth or name != "attn_norm"
+    }
+    modules |= dict.fromkeys(("model.embeddings.norm", "model.final_norm", "head.norm"), (WIDTH,))
+    modules |= {"model.embeddings.tok_embeddings": (words, WIDTH), "head.dense": (WIDTH, WIDTH)}
+    return config, _random(modules, {"decoder": words}, seed)
+
+
+def _random(shapes, biases, seed):
+    """By module. One whose weight is a vector is a layer norm."""
+    random = np.random.default_rng(seed)
+    arrays = {
+        f"{name}.weight": random.normal(len(shape) == 1, 0.2, shape)
+        for name, shape in shapes.items()
+    } | {f"{name}.bias": random.normal(0, 0.2, size) for name, size in biases.items()}
+    return {name: array.astype(np.float32) for name, array in arrays.items()}
 
 
 def _weights(config, seed):

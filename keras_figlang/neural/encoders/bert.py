@@ -11,9 +11,9 @@ import tensorflow as tf
 from keras import layers, ops
 
 from keras_figlang.neural.encoders.base import EncoderLayer, serializable
-from keras_figlang.neural.encoders.transformer import TransformerLayer
+from keras_figlang.neural.encoders.transformer import TransformerLayer, exact_gelu
 from keras_figlang.neural.specs.encoder_config import EncoderConfig
-from keras_figlang.neural.specs.settings import CONTEXT, PADDING, RESPONSE, Tensor
+from keras_figlang.neural.specs.settings import CONTEXT, RESPONSE, Tensor
 
 
 def is_second_text(roles: Tensor) -> Tensor:
@@ -28,12 +28,12 @@ class BertEmbeddings(EncoderLayer):
         super().__init__(config, **options)
         self.tokens = self.table("tokens", config.vocabulary_size)
         self.positions = self.table("positions", config.max_length)
-        self.types = self.table("types", config.token_types)
+        self.types = self.table("types", config.token_types) if config.token_types else None
         self.norm = self.layer_norm("norm")
         self.dropout = layers.Dropout(config.dropout)
 
     def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
-        for table in (self.tokens, self.positions, self.types):
+        for table in filter(None, (self.tokens, self.positions, self.types)):
             table.build(ids_shape)
         self.norm.build((None, None, self.config.width))
 
@@ -41,16 +41,20 @@ class BertEmbeddings(EncoderLayer):
         return keras.KerasTensor((*ids.shape, self.config.width), self.compute_dtype)
 
     def call(self, ids: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        # BERT marks the second text of a pair; RoBERTa has one type only.
-        types = ops.minimum(ops.cast(is_second_text(roles), "int32"), self.config.token_types - 1)
         positions = ops.arange(ops.shape(ids)[1], dtype="int32")
-        states = self.tokens(ids) + self.positions(positions) + self.types(types)
+        states = self.tokens(ids) + self.positions(positions)
+        if self.types:
+            # BERT marks the second text of a pair; RoBERTa has one type only.
+            types = ops.cast(is_second_text(roles), "int32")
+            states += self.types(ops.minimum(types, self.config.token_types - 1))
         return self.dropout(self.norm(states), training=training)
 
 
 @serializable
 class BertLayer(TransformerLayer):
     """Attention and a feedforward network, each followed by a layer norm."""
+
+    drops_attention_output = True
 
     def __init__(self, config: EncoderConfig, depth: int = 0, **options: Any) -> None:
         super().__init__(config, depth, **options)
@@ -80,24 +84,18 @@ class BertLayer(TransformerLayer):
         self.contract.build((None, self.config.feedforward_width))
 
     def attend(self, flat: Tensor, roles: Tensor, training: bool) -> Tensor:
-        heads, width = self.config.heads, self.config.width
-
-        def by_head(projection: layers.Dense) -> Tensor:
-            split = ops.reshape(projection(flat), (*ops.shape(roles), heads, width // heads))
-            return ops.transpose(split, (0, 2, 1, 3))
-
-        scores = tf.matmul(by_head(self.query), by_head(self.key), transpose_b=True)
-        padding = ops.cast(ops.equal(roles, PADDING), scores.dtype)[:, None, None, :]
-        weights = tf.nn.softmax(scores * (width // heads) ** -0.5 - 1e9 * padding)
-        mixed = tf.matmul(self.attention_dropout(weights, training=training), by_head(self.value))
-        return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
+        query, key, value = (
+            self.by_head(each(flat), roles) for each in (self.query, self.key, self.value)
+        )
+        weights = self.attention_weights(query, key, roles)
+        return self.mix(self.attention_dropout(weights, training=training), value)
 
     def transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
-        attended = self.dropout(self.attention_output(mixed), training=training)
+        attended = self.attention_output(mixed)
+        if self.drops_attention_output:
+            attended = self.dropout(attended, training=training)
         flat = self.attention_norm(flat + attended)
-        # In float32, since a CPU has no fast error function for bfloat16.
-        expanded = ops.gelu(ops.cast(self.expand(flat), "float32"), approximate=False)
-        fed_forward = self.contract(expanded)
+        fed_forward = self.contract(exact_gelu(self.expand(flat)))
         return self.output_norm(flat + self.dropout(fed_forward, training=training))
 
 
@@ -105,10 +103,12 @@ class BertLayer(TransformerLayer):
 class BertMLMHead(EncoderLayer):
     """States [tokens, width] and the table of words to logits [tokens, words]."""
 
+    has_biases = True
+
     def __init__(self, config: EncoderConfig, **options: Any) -> None:
         super().__init__(config, **options)
-        self.dense = layers.Dense(config.width, name="dense")
-        self.norm = self.layer_norm("norm")
+        self.dense = layers.Dense(config.width, use_bias=self.has_biases, name="dense")
+        self.norm = self.layer_norm("norm", center=self.has_biases)
 
     def build(self, states_shape: tuple, words_shape: tuple) -> None:
         for layer in (self.dense, self.norm):

@@ -18,7 +18,8 @@ class Bert(Family):
     name, title = "bert", "BERT"
     # The multilingual MiniLM is a BERT with XLM-R's tokenizer.
     special_tokens: tuple[SpecialTokens, ...] = (BERT_TOKENS, ROBERTA_TOKENS)
-    # The checkpoint's name for each sublayer.
+    # The checkpoint's name for its list of layers, and for each sublayer.
+    stack = "encoder.layer"
     modules: ClassVar[dict[str, str]] = {
         "tokens": "word_embeddings",
         "positions": "position_embeddings",
@@ -40,11 +41,7 @@ class Bert(Family):
     }
 
     def read_config(self, raw: dict[str, Any]) -> dict[str, Any]:
-        for setting, usual in {"hidden_act": "gelu", "position_embedding_type": "absolute"}.items():
-            if raw.get(setting, usual) != usual:
-                raise ValueError(
-                    f"its {setting} is {raw[setting]!r}, and only {usual!r} is supported"
-                )
+        _require(raw, hidden_act="gelu", position_embedding_type="absolute")
         return {
             "vocabulary_size": raw["vocab_size"],
             "layers": raw["num_hidden_layers"],
@@ -67,7 +64,7 @@ class Bert(Family):
         elif layer == "final_norm":
             scope = self.modules[layer]
         else:
-            outer = layer if layer == "embeddings" else f"encoder.layer.{layer}"
+            outer = layer if layer == "embeddings" else f"{self.stack}.{layer}"
             scope = f"{outer}.{self.modules[module]}"
         return f"{scope}.{_PARAMETERS.get(parameter, parameter)}"
 
@@ -118,3 +115,143 @@ class Roberta(Bert):
 @register_family
 class XLMRoberta(Roberta):
     name, title = "xlm-roberta", "XLM-R"
+
+
+@register_family
+class DistilBert(Bert):
+    name, title = "distilbert", "DistilBERT"
+    stack = "transformer.layer"
+    modules: ClassVar[dict[str, str]] = Bert.modules | {
+        "query": "attention.q_lin",
+        "key": "attention.k_lin",
+        "value": "attention.v_lin",
+        "attention_output": "attention.out_lin",
+        "attention_norm": "sa_layer_norm",
+        "expand": "ffn.lin1",
+        "contract": "ffn.lin2",
+        "output_norm": "output_layer_norm",
+    }
+    mlm_modules: ClassVar[dict[str, str]] = {
+        "": "vocab_projector",
+        "dense": "vocab_transform",
+        "norm": "vocab_layer_norm",
+    }
+
+    def read_config(self, raw: dict[str, Any]) -> dict[str, Any]:
+        _require(raw, activation="gelu")
+        return {
+            "vocabulary_size": raw["vocab_size"],
+            "layers": raw["n_layers"],
+            "width": raw["dim"],
+            "heads": raw["n_heads"],
+            "feedforward_width": raw["hidden_dim"],
+            "max_length": raw["max_position_embeddings"],
+            "token_types": 0,
+            "norm_epsilon": 1e-12,
+            "dropout": raw.get("dropout", 0.1),
+            "attention_dropout": raw.get("attention_dropout", 0.1),
+        }
+
+    def usual_spelling(self, name: str) -> str:
+        return name.removeprefix("distilbert.")
+
+    def layer(self, config: EncoderConfig, depth: int, name: str) -> Layer:
+        from keras_figlang.neural.encoders.distilbert import DistilBertLayer
+
+        return DistilBertLayer(config, depth, name=name)
+
+
+@register_family
+class ModernBert(Bert):
+    name, title = "modernbert", "ModernBERT"
+    special_tokens = (BERT_TOKENS,)
+    stack = "layers"
+    modules: ClassVar[dict[str, str]] = {
+        "tokens": "tok_embeddings",
+        "norm": "norm",
+        "attention_norm": "attn_norm",
+        **dict.fromkeys(("query", "key", "value"), "attn.Wqkv"),
+        "attention_output": "attn.Wo",
+        "feedforward_norm": "mlp_norm",
+        **dict.fromkeys(("expand", "gate"), "mlp.Wi"),
+        "contract": "mlp.Wo",
+        "final_norm": "final_norm",
+    }
+    mlm_modules: ClassVar[dict[str, str]] = {
+        "": "decoder",
+        "dense": "head.dense",
+        "norm": "head.norm",
+    }
+
+    def read_config(self, raw: dict[str, Any]) -> dict[str, Any]:
+        _require(raw, hidden_activation="gelu", rope_scaling=None)
+        _require(raw, attention_bias=False, mlp_bias=False, norm_bias=False)
+        # transformers 5 writes `layer_types` and `rope_parameters` in place of the older settings.
+        depths, period = range(raw["num_hidden_layers"]), raw.get("global_attn_every_n_layers", 3)
+        kinds, ropes = raw.get("layer_types"), raw.get("rope_parameters") or {}
+        local = [d for d in depths if (kinds[d] == "sliding_attention" if kinds else d % period)]
+
+        def wavelength(kind: str, older: str, usual: float) -> float:
+            rope = ropes.get(kind) or {}
+            _require(rope, rope_type="default")
+            return float(rope.get("rope_theta", raw.get(older, usual)))
+
+        return {
+            "vocabulary_size": raw["vocab_size"],
+            "layers": len(depths),
+            "width": raw["hidden_size"],
+            "heads": raw["num_attention_heads"],
+            "feedforward_width": raw["intermediate_size"],
+            "gated": True,
+            "max_length": raw["max_position_embeddings"],
+            "token_types": 0,
+            "norm_epsilon": raw.get("norm_eps", 1e-5),
+            "dropout": raw.get("mlp_dropout", 0.0),
+            "attention_dropout": raw.get("attention_dropout", 0.0),
+            "options": {
+                "embedding_dropout": raw.get("embedding_dropout", 0.0),
+                "local_layers": local,
+                "reach": raw.get("local_attention", 128) // 2,
+                "global_wavelength": wavelength("full_attention", "global_rope_theta", 160_000),
+                "local_wavelength": wavelength("sliding_attention", "local_rope_theta", 10_000),
+            },
+        }
+
+    def usual_spelling(self, name: str) -> str:
+        return name.removeprefix("model.")
+
+    def weight(
+        self, files: WeightFiles, raw: dict[str, Any], layer: LayerKey, module: str, parameter: str
+    ) -> np.ndarray:
+        array = super().weight(files, raw, layer, module, parameter)
+        # The checkpoint keeps these side by side in one matrix.
+        for fused in (("query", "key", "value"), ("expand", "gate")):
+            if module in fused:
+                return np.array_split(array, len(fused), axis=1)[fused.index(module)]
+        return array
+
+    def embeddings(self, config: EncoderConfig, name: str) -> Layer:
+        from keras_figlang.neural.encoders.modernbert import ModernBertEmbeddings
+
+        return ModernBertEmbeddings(config, name=name)
+
+    def layer(self, config: EncoderConfig, depth: int, name: str) -> Layer:
+        from keras_figlang.neural.encoders.modernbert import ModernBertLayer
+
+        return ModernBertLayer(config, depth, name=name)
+
+    def final_norm(self, config: EncoderConfig, name: str) -> Layer:
+        from keras.layers import LayerNormalization
+
+        return LayerNormalization(epsilon=config.norm_epsilon, center=False, name=name)
+
+    def mlm_head(self, config: EncoderConfig, name: str) -> Layer:
+        from keras_figlang.neural.encoders.modernbert import ModernBertMLMHead
+
+        return ModernBertMLMHead(config, name=name)
+
+
+def _require(raw: dict[str, Any], **usual: Any) -> None:
+    for setting, value in usual.items():
+        if raw.get(setting, value) != value:
+            raise ValueError(f"its {setting} is {raw[setting]!r}, and only {value!r} is supported")

@@ -13,6 +13,11 @@ from keras_figlang.neural.specs.settings import PADDING, Tensor
 Positions = Literal["all", "tokens", "response", "cls"]
 
 
+def exact_gelu(inputs: Tensor) -> Tensor:
+    # In float32, since a CPU has no fast error function for bfloat16.
+    return ops.cast(ops.gelu(ops.cast(inputs, "float32"), approximate=False), inputs.dtype)
+
+
 class TransformerLayer(EncoderLayer):
     """States [rows, tokens, width] and roles [rows, tokens] to states.
 
@@ -50,6 +55,29 @@ class TransformerLayer(EncoderLayer):
     def transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
         """The rest, token by token, from the layer's input and the result of `attend`."""
         raise NotImplementedError
+
+    def by_head(self, flat: Tensor, roles: Tensor) -> Tensor:
+        """[rows * tokens, width] as [rows, heads, tokens, width / heads]."""
+        heads = self.config.heads
+        split = ops.reshape(flat, (*ops.shape(roles), heads, self.config.width // heads))
+        return ops.transpose(split, (0, 2, 1, 3))
+
+    def attention_weights(
+        self, query: Tensor, key: Tensor, roles: Tensor, reach: int | None = None
+    ) -> Tensor:
+        """[rows, heads, tokens, tokens]: none on padding, or more than `reach` tokens away."""
+        scores = tf.matmul(query, key, transpose_b=True)
+        masked = ops.expand_dims(ops.expand_dims(ops.equal(roles, PADDING), 1), 1)
+        if reach is not None:
+            positions = tf.range(ops.shape(roles)[1])
+            masked |= tf.abs(ops.expand_dims(positions, 1) - positions) > reach
+        scale = (self.config.width // self.config.heads) ** -0.5
+        return tf.nn.softmax(scores * scale - 1e9 * ops.cast(masked, scores.dtype))
+
+    def mix(self, weights: Tensor, value: Tensor) -> Tensor:
+        """The heads' weighted values, side by side again: [rows * tokens, width]."""
+        mixed = ops.transpose(tf.matmul(weights, value), (0, 2, 1, 3))
+        return ops.reshape(mixed, (-1, self.config.width))
 
     def compute_output_spec(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
         return keras.KerasTensor(states.shape, self.compute_dtype)

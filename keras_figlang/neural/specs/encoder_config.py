@@ -21,6 +21,8 @@ class EncoderConfig(BaseModel, frozen=True, populate_by_name=True, serialize_by_
     width: int
     heads: int
     feedforward_width: int
+    # Whether the feedforward network has a third matrix, as GeGLU does.
+    gated: bool = False
     max_length: int
     token_types: int = 1
     norm_epsilon: float

@@ -41,16 +41,28 @@ def test_padding_truncation_and_control_tokens_are_no_difference(encoders, tmp_p
 @pytest.mark.parametrize(
     ("family", "change", "cause"),
     [
-        ("roberta", setting("pre_tokenizer", pre_tokenizers.Metaspace()), "Metaspace"),
+        ("roberta", setting("pre_tokenizer", pre_tokenizers.Metaspace(split=False)), "split"),
+        ("robertuito", setting("pre_tokenizer", pre_tokenizers.Whitespace()), "Metaspace alone"),
+        ("robertuito", lambda each: setattr(each.model, "fuse_unk", True), "fuse_unk"),
+        ("robertuito", setting("normalizer", normalizers.Nmt()), "Nmt step"),
         (
             "roberta",
             setting("pre_tokenizer", pre_tokenizers.ByteLevel(add_prefix_space=True)),
             "add_prefix_space",
         ),
         ("roberta", lambda each: setattr(each.model, "end_of_word_suffix", "</w>"), "suffix"),
-        ("roberta", lambda each: each.add_tokens(["@usuario"]), "added tokens split '@usuario"),
+        ("roberta", lambda each: each.add_tokens(["@usuario"]), "'@usuario' has no embedding"),
+        (
+            "modernbert",
+            lambda each: each.add_tokens([AddedToken("ing", single_word=True)]),
+            "'ing' has single_word",
+        ),
         ("bert", lambda each: each.add_special_tokens([AddedToken("hashtag")]), "added tokens"),
-        ("roberta", setting("normalizer", normalizers.Lowercase()), "its rules split 'Oh great"),
+        (
+            "roberta",
+            setting("normalizer", normalizers.Replace("O", "o")),
+            "its rules split 'Oh great",
+        ),
         ("bert", setting("pre_tokenizer", pre_tokenizers.WhitespaceSplit()), "its rules"),
         ("xlm-roberta", setting("normalizer", normalizers.Lowercase()), "its rules"),
     ],
@@ -63,7 +75,6 @@ def test_another_form_is_refused_with_its_cause(encoders, tmp_path, family, chan
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("bpe.codes", "t h 1", "bpe.codes"),
         ("added_tokens.json", {"<mask>": 4, "@user": 400}, "such as '@user'"),
         ("tokenizer_config.json", {"add_prefix_space": True}, "add_prefix_space"),
         ("vocab.json", {"▁": 0, "a": 1}, "Metaspace"),
@@ -77,8 +88,25 @@ def test_so_is_one_in_older_files(encoders, tmp_path, file, content, cause):
         checked_tokenizer(Pretrained(str(tmp_path)))
 
 
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("tokenizer_config.json", '{"normalization": true}', "normalization"),
+        ("vocab.txt", "uncounted", "not as expected"),
+        ("bpe.codes", "alone", "no pair"),
+    ],
+)
+def test_so_is_one_in_fast_bpes_files(encoders, tmp_path, file, content, cause):
+    folder = shutil.copytree(encoders["bertweet"], tmp_path / "encoder")
+    (folder / file).write_text(content)
+    with pytest.raises(InputError, match=cause):
+        checked_tokenizer(Pretrained(str(folder)))
+
+
 def test_training_a_student_and_building_all_refuse(figlang, encoders, tmp_path):
-    folder = changed(encoders["roberta"], tmp_path, setting("normalizer", normalizers.Lowercase()))
+    folder = changed(
+        encoders["roberta"], tmp_path, setting("normalizer", normalizers.Replace("O", "o"))
+    )
     (tmp_path / "student.json").write_text('{"kind": "convolution"}')
     for flags in (["--dry-run"], ["--recipe", "student.json"]):
         result = figlang("train", "--task", "demo", "--encoder", folder, *flags)

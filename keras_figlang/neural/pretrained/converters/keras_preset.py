@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import save_file
 from sentencepiece import sentencepiece_model_pb2
 
-from keras_figlang.neural.pretrained.family import FAMILIES, family_titles
+from keras_figlang.neural.pretrained.family import FAMILIES
 
 _BACKBONES = {
     keras_hub.models.BertBackbone: "bert",
@@ -33,8 +33,10 @@ def convert(preset: str, folder: Path) -> None:
         backbone = keras_hub.models.Backbone.from_preset(preset, dtype="float32")
         family = _BACKBONES.get(type(backbone))
         if family is None:
-            supported = family_titles()
-            sys.exit(f"it is a {type(backbone).__name__}. Use one of these families: {supported}.")
+            supported = ", ".join(FAMILIES[name].title for name in _BACKBONES.values())
+            sys.exit(
+                f"it is a {type(backbone).__name__}. Presets can be of these families: {supported}."
+            )
         tokenizer = keras_hub.tokenizers.Tokenizer.from_preset(preset)
     except (ValueError, OSError) as error:
         sys.exit(f"KerasHub says: {str(error).strip().splitlines()[0].split(' A preset must')[0]}")
