@@ -1,5 +1,6 @@
 """The package's Keras layers. Importing this registers them with Keras, and imports TensorFlow."""
 
+from keras_figlang.neural.encoders import distilbert, modernbert  # noqa: F401  Registers theirs.
 from keras_figlang.neural.encoders.base import EncoderLayer
 from keras_figlang.neural.encoders.bert import BertEmbeddings, BertLayer, BertMLMHead
 from keras_figlang.neural.encoders.transformer import TransformerLayer
