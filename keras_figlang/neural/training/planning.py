@@ -96,7 +96,8 @@ def _rate(execution: Execution) -> float:
 
 def layer_operations(encoder: EncoderConfig) -> int:
     """Floating-point operations in one layer's dense products, for one token."""
-    return 2 * encoder.width * (4 * encoder.width + 2 * encoder.feedforward_width)
+    feedforward = (3 if encoder.gated else 2) * encoder.feedforward_width
+    return 2 * encoder.width * (4 * encoder.width + feedforward)
 
 
 def matrix_product_rate(precision: str) -> float:
