@@ -1,7 +1,7 @@
 """A vocabulary of whole words, and small vectors for them from an encoder's embeddings."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -32,7 +32,7 @@ def word_vocabulary(
         for words in split_words(cased).to_list():
             counts.update(word.decode() for word in dict.fromkeys(words))
     common = (word for word, count in counts.most_common() if count > 1)
-    known = _whole_words(encoder.vocabulary) if encoder else ()
+    known = map(str.lower, encoder.vocabulary.whole_words()) if encoder else ()
     words = [word for word in dict.fromkeys([*common, *known]) if len(word) <= _LONGEST_WORD]
     tokens = [*_SPECIAL, *words][:size]
     return Vocabulary(kind="Words", tokens=tokens, start_id=0, end_id=1, unknown_id=2)
@@ -51,14 +51,3 @@ def word_vectors(vocabulary: Vocabulary, encoder: Pretrained, width: int) -> np.
     _, axes = np.linalg.eigh(vectors.T @ vectors)
     reduced = vectors @ axes[:, ::-1][:, :width]
     return reduced / np.maximum(reduced.std(axis=1, keepdims=True), 1e-6)
-
-
-def _whole_words(vocabulary: Vocabulary) -> Iterator[str]:
-    """In the order of their ids, which is roughly that of their frequency."""
-    opening = {"BPE": "Ġ", "Unigram": "▁"}.get(vocabulary.kind, "")
-    for token in vocabulary.tokens:
-        word = token.removeprefix(opening)
-        # Byte-level BPE spells other letters with stand-ins.
-        readable = word.isascii() or vocabulary.kind != "BPE"
-        if token.startswith(opening) and word.isalpha() and readable:
-            yield word.lower()
