@@ -15,17 +15,18 @@ _NO_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0}
 
 
 class LayerStack:
-    """Consecutive layers of an encoder."""
+    """Consecutive layers of an encoder, of whose outputs the last `read` are read."""
 
-    def __init__(self, layers: dict[LayerKey, keras.Layer]) -> None:
-        self.layers = layers
+    def __init__(self, layers: dict[LayerKey, keras.Layer], read: int = 1) -> None:
+        self.layers, self._read = layers, read
 
     def __call__(self, tokens: Tensor, roles: Tensor) -> list[Tensor]:
         """`tokens`, which are ids or the states below, and then each layer's output."""
         states = [tokens]
         for key, layer in self.layers.items():
             if key == "final_norm":
-                states[-1] = layer(states[-1])
+                # Without it, ModernBERT's states reach 40,000, which would saturate an LSTM.
+                states[-self._read :] = map(layer, states[-self._read :])
             else:
                 states.append(layer(states[-1], roles))
         return states
@@ -74,7 +75,7 @@ class Encoder:
             layer.trainable = self._settings.trains(key)
             if isinstance(layer, TransformerLayer) and not self._static_shapes:
                 layer.positions = last if key == self._settings.encoder.layers - 1 else "tokens"
-        return LayerStack(layers)
+        return LayerStack(layers, self._settings.architecture.layers)
 
     def _layer(self, name: str, key: LayerKey) -> keras.Layer | None:
         # A frozen layer has no dropout, so that its output can be cached.

@@ -101,6 +101,17 @@ def test_states_at_any_depth_and_beside_padding(encoders, family, expected, kept
     np.testing.assert_allclose(states, expected(encoders[family], kept), atol=1e-4)
 
 
+def test_every_layer_that_is_read_passes_the_final_norm(encoders):
+    pretrained = Pretrained(str(encoders["modernbert"]))
+    recipe = FineTune(encoder=pretrained.name, arch="lstm", train_layers="all")
+    top = Encoder(recipe.network(pretrained.config, DEMO.target)).top("encoder")
+    inputs = IDS[None], np.full((1, len(IDS)), 2)
+    top(*inputs)
+    top.load(pretrained)
+    for kept, states in zip((LAYERS - 1, LAYERS), top(*inputs)[-2:], strict=True):
+        np.testing.assert_allclose(states[0], modernbert_states(pretrained.folder, kept), atol=1e-4)
+
+
 @pytest.mark.parametrize("family", ["distilbert", "modernbert"])
 def test_adaptation_lowers_the_loss(encoders, family, tmp_path):
     inner = FineTune(encoder=str(encoders[family]), train_layers=1, epochs=1, batch_size=32)
