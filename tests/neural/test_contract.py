@@ -39,10 +39,11 @@ AWKWARD = [
 CASES = [
     ("single", "xlm-roberta", "default", 1),
     ("lstm", "roberta", "default", 0),
-    ("siamese", "bert", "default", 1),
-    ("siamese-or", "roberta", "paper", 1),
+    ("lstm", "modernbert", "default", 2),
+    ("siamese", "distilbert", "default", 1),
+    ("siamese-or", "robertuito", "paper", 1),
     ("dual", "bert", "default", 1),
-    ("dual", "roberta", "paper", "all"),
+    ("dual", "bertweet", "paper", "all"),
 ]
 
 
