@@ -6,8 +6,8 @@ import re
 import unicodedata
 from typing import Any
 
+from keras_figlang.data.files.cells import as_list, encodable
 from keras_figlang.data.files.records import is_blank
-from keras_figlang.data.reading.posts import as_list, encodable
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _TRUTHS = {

@@ -9,9 +9,10 @@ from typing import Any, get_args
 
 import numpy as np
 
+from keras_figlang.data.files.cells import as_list, encodable
 from keras_figlang.data.reading.label_cells import unlabelled_flag
 from keras_figlang.data.reading.label_options import Kind, LabelOptions
-from keras_figlang.data.reading.posts import Post, as_list, encodable
+from keras_figlang.data.reading.posts import Post
 from keras_figlang.data.spelling import label_key, label_list, number, only_item, saying_yes, truth
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target, has_two_classes
 from keras_figlang.errors import InputError

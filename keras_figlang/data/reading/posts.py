@@ -1,13 +1,9 @@
 """One record as a post: its id, text and context, and its label as typed."""
 
-import ast
-import json
-import re
-import warnings
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from keras_figlang.data.examples import Example
+from keras_figlang.data.files.cells import as_list, encodable
 from keras_figlang.data.files.nested import value_at
 from keras_figlang.data.files.records import MAX_ROW_CHARACTERS, Record, is_blank, too_large
 from keras_figlang.data.reading.columns import SUBMISSION, Columns
@@ -15,8 +11,6 @@ from keras_figlang.errors import InputError
 
 MAX_TURNS = 1000
 _TAKEN_DOWN = ("[removed]", "[deleted]")
-_WRITTEN_LIST = re.compile(r"""\[\s*(["'\d{].*)?\]|\(["'].*,.*\)""", re.DOTALL)
-_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.]+)\s*,?""")
 
 
 class Post(NamedTuple):
@@ -89,30 +83,6 @@ def _replied_to(parent: Any) -> Any:
     if references is None or not all(isinstance(each, dict) for each in references):
         return parent
     return next((each.get("id") for each in references if "repl" in str(each.get("type"))), None)
-
-
-def encodable(text: str) -> str:
-    """Drop lone surrogates, which are left where a tool cut an emoji in half."""
-    return text.encode("utf-8", "ignore").decode()
-
-
-def as_list(value: Any) -> list[Any] | None:
-    """A list, or one that JSON, Python or NumPy wrote into a cell."""
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
-        for parse in (json.loads, _python_list, ast.literal_eval):
-            with (
-                suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-                warnings.catch_warnings(action="ignore"),
-            ):
-                return list(parse(value))
-    return None
-
-
-def _python_list(text: str) -> Any:
-    # NumPy puts no commas between items.
-    return ast.literal_eval(_ITEM.sub(r"\1,", text.strip()))
 
 
 def _id(value: Any, name: str | None) -> str | int:
