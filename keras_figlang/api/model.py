@@ -24,15 +24,19 @@ from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.evaluation import evaluate
 from keras_figlang.workflows.exporting import Format, export_as
+from keras_figlang.workflows.ready_models import open_run
 from keras_figlang.workflows.run_data import column_choice
 
 
-def load(run: StrPath, *, prevalence: Prevalence | None = None) -> "Model":
+def load(
+    run: StrPath, *, prevalence: Prevalence | None = None, labels: Mapping[str, Any] | None = None
+) -> "Model":
     """Open a run.
 
     Args:
-        run: Its folder.
+        run: Its folder, or `hf://owner/name`: an uploaded run or a sequence classifier.
         prevalence: The positive class's share of your traffic, or a dict of shares by label.
+        labels: Your names for its labels, such as `{"irony": "SARCASM"}`.
 
     Returns:
         The model, whose weights are read on first use.
@@ -41,7 +45,7 @@ def load(run: StrPath, *, prevalence: Prevalence | None = None) -> "Model":
         >>> load("saved_models/demo-linear", prevalence=0.05)
         <Model saved_models/demo-linear>
     """
-    return Model(Run.open(Path(run).expanduser()), prevalence)
+    return Model(open_run(run, labels), prevalence)
 
 
 class Model:

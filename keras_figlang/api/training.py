@@ -35,6 +35,7 @@ def train(*data: Any, **keywords: Any) -> Model:
         recipe: A recipe object, a named recipe, a recipe file, or a file's content as a dict.
         out: The run folder. By default, a new one in `saved_models`.
         teacher: A `Model` or a run folder, for a fast student.
+        start_from: A `Model`, a run folder or `hf://owner/name` to fine-tune, as `--from`.
         unlabelled: More posts, for a student, pseudo-labels or adaptation.
         limit: The size of a stratified sample to train on.
         seed: For the sample, the split, the order and the new weights.

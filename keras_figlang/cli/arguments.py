@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from keras_figlang.errors import InputError
+from keras_figlang.runs.run import Run
+from keras_figlang.workflows.ready_models import open_run
 
 
 class _StoreOnce(argparse.Action):
@@ -46,6 +48,31 @@ def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
 
 def path(typed: str) -> Path:
     return Path(typed).expanduser()
+
+
+def add_run(parser: argparse.ArgumentParser, **options: Any) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run folder, or hf://owner/name", **options)
+    parser.add_argument(
+        "--map-label",
+        action="append",
+        type=_pair,
+        metavar="ITS=YOURS",
+        help="call one of the model's labels by your name for it; may be repeated",
+    )
+
+
+def chosen_run(options: argparse.Namespace) -> Run:
+    pairs = options.map_label or []
+    if len(dict(pairs)) < len(pairs):
+        raise InputError("--map-label names a label twice.")
+    return open_run(options.run, dict(pairs))
+
+
+def _pair(typed: str) -> tuple[str, str]:
+    old, equals, new = typed.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{typed!r} is not of the form ITS=YOURS")
+    return old.strip(), new.strip()
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:

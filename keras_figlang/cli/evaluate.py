@@ -8,7 +8,14 @@ from dataclasses import replace
 
 from keras_figlang.api.requests import evaluation_request
 from keras_figlang.cli import data_flags
-from keras_figlang.cli.arguments import add_data_dir, add_prevalence, keywords, path
+from keras_figlang.cli.arguments import (
+    add_data_dir,
+    add_prevalence,
+    add_run,
+    chosen_run,
+    keywords,
+    path,
+)
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
@@ -22,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", nargs="?", type=path, metavar="RUN", help="a run folder")
+    add_run(parser, nargs="?")
     parser.add_argument("--data", metavar="FILE", help="your labelled file to score on")
     parser.add_argument(
         "--split",
@@ -60,12 +67,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if (options.run is None) == (options.predictions is None):
         raise InputError("Give either a run folder or --predictions.")
-    flags = keywords(options, without=("run", "predictions", "no_report", "json", "prevalence"))
+    if options.predictions and options.map_label:
+        raise InputError("--map-label needs a run.")
+    own = ("run", "map_label", "predictions", "no_report", "json", "prevalence")
+    flags = keywords(options, without=own)
     request = evaluation_request(**flags, prevalence=parse_prevalence(options.prevalence))
     if options.predictions:
         evaluation = evaluate_answers(options.predictions, request)
     else:
-        trained = Run.open(options.run)
+        trained = chosen_run(options)
         if not (options.report or options.no_report):
             request = _with_default_report(request, trained)
         predictor = load_predictor(trained).at_prevalence(request.prevalence)

@@ -6,14 +6,13 @@ from dataclasses import asdict
 
 from keras_figlang.api import Model
 from keras_figlang.cli import data_flags
-from keras_figlang.cli.arguments import add_prevalence, path
+from keras_figlang.cli.arguments import add_prevalence, add_run, chosen_run
 from keras_figlang.reports.explanation import format_explanation
 from keras_figlang.runs.prevalence import parse_prevalence
-from keras_figlang.runs.run import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
+    add_run(parser)
     data_flags.add_conversation_flags(parser, required=True)
     parser.add_argument(
         "--label", help="the label to explain (default: the positive class, or the leading label)"
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    trained = Run.open(options.run)
+    trained = chosen_run(options)
     model, columns = Model(trained, parse_prevalence(options.prevalence)), trained.settings.columns
     found = model.explain(options.text, options.context, label=options.label)
     print(

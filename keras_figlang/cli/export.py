@@ -2,14 +2,14 @@
 
 import argparse
 
-from keras_figlang.api import load
-from keras_figlang.cli.arguments import add_prevalence, path
+from keras_figlang.api import Model
+from keras_figlang.cli.arguments import add_prevalence, add_run, chosen_run, path
 from keras_figlang.runs.prevalence import parse_prevalence
 from keras_figlang.workflows.exporting import FORMATS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
+    add_run(parser)
     parser.add_argument(
         "--out",
         type=path,
@@ -27,6 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    model = load(options.run, prevalence=parse_prevalence(options.prevalence))
+    model = Model(chosen_run(options), parse_prevalence(options.prevalence))
     model.export(options.out, format=options.format)
     print(options.out)

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from keras_figlang.cli import cache, evaluate, explain, export, predict, reproduce, train
+from keras_figlang.cli import cache, evaluate, explain, export, predict, reproduce, train, upload
 from keras_figlang.cli.arguments import Parser
 from keras_figlang.errors import InputError, TrainingError
 from keras_figlang.version import __version__
@@ -19,6 +19,7 @@ _COMMANDS = {
     "predict": predict,
     "explain": explain,
     "export": export,
+    "upload": upload,
     "reproduce": reproduce,
     "cache": cache,
 }

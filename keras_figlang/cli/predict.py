@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 from keras_figlang.api.inputs import Reading
 from keras_figlang.cli import data_flags
-from keras_figlang.cli.arguments import add_prevalence, keywords, path
+from keras_figlang.cli.arguments import add_prevalence, add_run, chosen_run, keywords, path
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice
 from keras_figlang.data.reading.conversations import open_posts
@@ -15,7 +15,6 @@ from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.wording import describe_columns
 from keras_figlang.runs.prevalence import parse_prevalence
-from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.outputs import check_output_file, is_stream, open_output
 from keras_figlang.workflows.run_data import column_choice
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
+    add_run(parser)
     parser.add_argument(
         "file",
         nargs="?",
@@ -50,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     reading, _ = Reading.split(keywords(options))
-    trained, source, output = Run.open(options.run), _source(options, reading), options.output
+    trained, source, output = chosen_run(options), _source(options, reading), options.output
     kind = result_files.format_of(output, options.output_format)
     to_file = output is not None and not is_stream(output)
     if kind in result_files.BINARY_FORMATS and not to_file:

@@ -34,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--teacher", type=path, metavar="RUN", help="the run that --recipe fast learns from"
     )
     parser.add_argument(
+        "--from",
+        dest="start_from",
+        type=path,
+        metavar="RUN",
+        help="start from this fine-tuned run, or hf://owner/name",
+    )
+    parser.add_argument(
         "--unlabelled", metavar="FILE", help="more posts, for a student or for pseudo-labels"
     )
     parser.add_argument(

@@ -76,8 +76,8 @@ def validation_rows(
             held_out = apart
     if not held_out:
         raise InputError(
-            "The teacher was trained on nearly all of these rows, so none can be held out for "
-            "validation. Add new rows, or give some with --dev."
+            "The earlier run was trained on nearly all of these rows, so none can be held out "
+            "for validation. Add new rows, or give some with --dev."
             if barred
             else f"{len(examples)} rows are too few, or too alike, to hold some out for "
             "validation. Train on more rows."

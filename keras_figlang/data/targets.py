@@ -4,8 +4,8 @@ Labels, a model's outputs and its decisions are all arrays shaped [rows, outputs
 """
 
 import itertools
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -42,6 +42,13 @@ class _Named(BaseModel, frozen=True):
             choices = " or ".join(self.names) if self.outputs == 2 else ", ".join(self.names)
             raise InputError(f"{where}: unknown label {typed!r}. Use {choices}.")
         return self.names[index]
+
+    def renamed(self, names: Mapping[str, object]) -> Self:
+        new = {self.name(old, "--map-label"): str(name) for old, name in names.items()}
+        renamed = tuple(new.get(name, name) for name in self.names)
+        if len(set(map(label_key, renamed)) - {""}) < self.outputs:
+            raise InputError(f"--map-label must leave each label a name of its own: {renamed}.")
+        return self.model_copy(update={"names": renamed, "values": ()})
 
     def _as_typed(self, decision: np.ndarray) -> list[Typed]:
         return [(self.values or self.names)[index] for index in np.flatnonzero(decision).tolist()]
@@ -174,6 +181,26 @@ Target = Annotated[Classes | LabelSet | Score, Field(discriminator="kind")]
 
 def has_two_classes(target: Target) -> bool:
     return isinstance(target, Classes) and target.outputs == 2
+
+
+def corresponding_outputs(old: Target, new: Target) -> dict[int, int]:
+    """For each of the new outputs that means the same as an old one, the old one's number.
+
+    Labels correspond by name. Two classes that do not are paired, positive with positive.
+
+    >>> corresponding_outputs(Classes(names=("a", "b", "c")), Classes(names=("C", "d", "A")))
+    {0: 2, 2: 0}
+    """
+    if isinstance(old, Score) and isinstance(new, Score):
+        # A small file may not reach the ends of its scale.
+        return {0: 0} if old.low <= new.low and new.high <= old.high else {}
+    if isinstance(old, Score) or isinstance(new, Score) or type(old) is not type(new):
+        return {}
+    found = {n: at for n, name in enumerate(new.names) if (at := old.index(name)) is not None}
+    if not (has_two_classes(old) and has_two_classes(new)):
+        return found
+    swapped = any(number != at for number, at in found.items())
+    return {0: 1, 1: 0} if swapped else {0: 0, 1: 1}
 
 
 def _array(rows: list, target: Classes | LabelSet | Score) -> np.ndarray:

@@ -12,6 +12,7 @@ from keras_figlang.neural.recipes.adapt import Adapt
 from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.loading import parse_recipe
 from keras_figlang.recipes.named import named_recipes
+from keras_figlang.recipes.starting import Start, starting_from
 from keras_figlang.runs.interfaces import Fields, Recipe
 from keras_figlang.runs.run import Run
 from keras_figlang.runs.settings_model import SettingError
@@ -21,7 +22,11 @@ from keras_figlang.strategies.threshold import Threshold
 
 
 def choose_recipe(
-    recipe: str | Fields | Recipe, task: Task, flags: dict[str, Any], teacher: Run | None = None
+    recipe: str | Fields | Recipe,
+    task: Task,
+    flags: dict[str, Any],
+    teacher: Run | None = None,
+    start: Start | None = None,
 ) -> Recipe:
     """A named recipe, one in a file, or one given whole, with `flags` in place of its settings."""
     named, source = named_recipes(task, flags.get("encoder"), teacher), "The recipe"
@@ -32,11 +37,8 @@ def choose_recipe(
             )
         source, recipe = recipe, _read_file(Path(recipe))
     chosen = parse_recipe(recipe, source, named)
-    runs = sum(isinstance(part, FinishedRun) for part in chosen.walk())
-    teachers = (part.teacher for part in chosen.walk() if isinstance(part, Distil))
-    if runs > sum(isinstance(each, FinishedRun) for each in teachers):
-        raise InputError(f"{source}: a finished run can only be a teacher.")
-    if teacher and not runs:
+    require_runs_are_teachers(chosen, source)
+    if teacher and not any(isinstance(part, FinishedRun) for part in chosen.walk()):
         raise InputError("--teacher goes with --recipe fast.")
     flags = dict(flags)
     folds = flags.pop("folds", None)
@@ -45,10 +47,20 @@ def choose_recipe(
         if flag == "kind" or not any(flag in type(model).model_fields for model in models):
             raise InputError(f"{_flag(flag)} does not apply to a {chosen.short_name} recipe.")
     try:
+        if start:
+            chosen = starting_from(start, chosen, task, flags, is_named=isinstance(recipe, str))
         chosen = _with_flags(chosen, flags)
         return chosen if folds is None else _with_folds(chosen, folds)
     except SettingError as error:
         raise InputError(error.about(_flag)) from error
+
+
+def require_runs_are_teachers(recipe: Recipe, source: str) -> None:
+    """Anywhere else, the new run would need the other's folder to predict."""
+    runs = sum(isinstance(part, FinishedRun) for part in recipe.walk())
+    teachers = (part.teacher for part in recipe.walk() if isinstance(part, Distil))
+    if runs > sum(isinstance(each, FinishedRun) for each in teachers):
+        raise InputError(f"{source}: a finished run can only be a teacher.")
 
 
 def _with_flags(recipe: Recipe, flags: dict[str, Any]) -> Recipe:

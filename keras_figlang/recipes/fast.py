@@ -4,6 +4,7 @@ from keras_figlang.classical.linear import Linear
 from keras_figlang.data.targets import Score, has_two_classes
 from keras_figlang.data.tasks.task import SarcasmTask, Task
 from keras_figlang.errors import InputError
+from keras_figlang.neural.pretrained.trained_run import networks_of
 from keras_figlang.neural.recipes.convolution import Convolution
 from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.loading import recipe_of
@@ -35,9 +36,12 @@ def fast(task: Task, teacher: Run | None) -> Recipe:
 
 def _encoder(teacher: Run) -> str | None:
     """The first that its recipe names. Its word vectors suit the language, and are downloaded."""
-    manifests = (stage.manifest() for stage in teacher.model.finished_stages())
     # A TensorFlow Hub encoder does not give up its word vectors.
-    if any(each["network"]["encoder"].get("sealed") for each in manifests if "network" in each):
+    if teacher.has_tf_hub_encoder:
         return None
+    # A fetched run's names are never looked up, and the run that one started from may be gone.
+    manifests = (stage.manifest() for stage in teacher.model.finished_stages())
+    if teacher.record.origin or any("started_from" in each for each in manifests):
+        return str(teacher.folder) if networks_of(teacher) else None
     names = (getattr(part, "encoder", None) for part in recipe_of(teacher).walk())
     return next(filter(None, names), None)

@@ -9,6 +9,12 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.reports.wording import describe_columns, describe_labels
 from keras_figlang.runs.interfaces import PlannedStage, TrainingData
 
+_FEW_LABELS = 2000
+_START_FROM = (
+    "With so few labels, start from a trained model: --from RUN. For sarcasm, figlang train --task "
+    "general makes one."
+)
+
 
 def format_plan(task: Task, data: TrainingData, plan: Sequence[PlannedStage], folder: Path) -> str:
     stages = _each_once(plan)
@@ -27,6 +33,9 @@ def format_plan(task: Task, data: TrainingData, plan: Sequence[PlannedStage], fo
         for number, stage in enumerate(stages, start=1):
             work = f"{stage.work}: {stage.rows:,} rows, {format_duration(stage.seconds)}"
             lines.append((f"Stage {number}", f"{'/'.join(stage.path):<{width}}  {work}".strip()))
+    has_start = any("Head" in stage.details for stage in stages)
+    if isinstance(task, OwnTask) and len(data.train) < _FEW_LABELS and not has_start:
+        lines.append(("Advice", _START_FROM))
     total = format_duration(sum(stage.seconds for stage in stages))
     lines += [("Folder", str(folder)), ("Estimate", f"about {total} from a cold start")]
     return "\n".join(f"{heading:<9} {text}" for heading, text in lines)

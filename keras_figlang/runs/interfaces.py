@@ -43,6 +43,8 @@ class TrainingData:
     # The user's test rows, without labels. They are here only to be kept out of pools.
     reserved: Sequence[Example] = ()
     copy_keys: CopyKeys = copy_keys
+    # Whether other models are trained on most of the same rows.
+    is_fold: bool = False
 
     def poolable(self, rows: Sequence[Example]) -> list[Example]:
         """Those that may serve as unlabelled text: no validation or test post is among them."""

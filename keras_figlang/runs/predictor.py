@@ -139,8 +139,9 @@ class Predictor:
         shares = shares_by_output(prevalence, self.target)
         if self.calibration is None or isinstance(self.target, Score):
             raise InputError(
-                "This run is from an earlier release, and does not record how common its labels "
-                "were. Train it again, into a new folder, to use --prevalence."
+                "This model does not record how common its labels were, as it is from an earlier "
+                "release or another library. To use --prevalence, train a new run, such as one "
+                "--from this."
             )
         moved = replace(self, calibration=self.calibration.at_shares(self.target, shares))
         if self.held_out is None or not self.held_out.exists():

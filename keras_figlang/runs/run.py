@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ class RunSettings(BaseModel, frozen=True):
 
     task: str
     target: Target
+    # A digest of the training rows. Empty for a Hugging Face classifier.
     data: str
     limit: int | None
     seed: int
@@ -37,8 +39,8 @@ class RunSettings(BaseModel, frozen=True):
     encoder_weights: str | None = None
     # Digests of the rows of `--dev`, and of a split column. A new setting must be left out while
     # it is unset, or it would change the `digest` of every earlier run.
-    dev: str | None = Field(None, exclude_if=lambda value: value is None)
-    splits: str | None = Field(None, exclude_if=lambda value: value is None)
+    dev: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    splits: str | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Record(BaseModel, frozen=True):
@@ -53,6 +55,8 @@ class Record(BaseModel, frozen=True):
     data_file: DataFile | None = None
     dev_file: DataFile | None = None
     unlabelled_file: DataFile | None = None
+    # Where a model that was made elsewhere came from. No name in its recipe is then looked up.
+    origin: str | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,11 @@ class Run:
             return cls(folder, Record.model_validate(stored))
         except ValidationError as error:
             raise damaged(path) from error
+
+    @property
+    def name(self) -> str:
+        """As the user knows it."""
+        return self.record.origin or str(self.folder)
 
     @property
     def settings(self) -> RunSettings:
@@ -108,13 +117,30 @@ class Run:
     @property
     def report(self) -> Path:
         """It quotes posts, so it lies outside the folder, which people share."""
+        if self.record.origin:
+            return Path(f"{self.folder.name}.report.html")
         folder = self.folder if self.folder.name not in ("", "..") else self.folder.resolve()
         return folder.with_name(f"{folder.name}.report.html")
 
     @property
     def needs_calibration(self) -> bool:
-        """Format 1 has none, and a score has no probabilities."""
-        return self.record.format_version > 1 and not isinstance(self.settings.target, Score)
+        """Format 1 has none, nor has a model whose rows are unknown, nor a score."""
+        recorded = self.record.format_version > 1 and bool(self.settings.data)
+        return recorded and not isinstance(self.settings.target, Score)
+
+    @property
+    def has_tf_hub_encoder(self) -> bool:
+        manifests = (stage.manifest() for stage in self.model.finished_stages())
+        return any(
+            each["network"]["encoder"].get("sealed") for each in manifests if "network" in each
+        )
+
+    def with_labels(self, names: Mapping[str, object]) -> "Run":
+        """The same run, in which some labels go by other names. Its folder does not change."""
+        if isinstance(self.settings.target, Score):
+            raise InputError(f"{self.name} predicts a score, which has no labels to map.")
+        settings = self.settings.model_copy(update={"target": self.settings.target.renamed(names)})
+        return Run(self.folder, self.record.model_copy(update={"settings": settings}))
 
     @property
     def calibration_stage(self) -> Stage:

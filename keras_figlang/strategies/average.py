@@ -44,7 +44,7 @@ class Average(Strategy, frozen=True):
             for stage in plan_part(name, member, data, execution)
         ]
 
-    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+    def fit_parts(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         for name, member in self._named.items():
             fit_part(member, data, stage.child(name), execution)
         weights = np.full(len(self.members), 1 / len(self.members))

@@ -67,7 +67,7 @@ class Distil(Strategy, frozen=True):
             *plan_part("student", self.student, _taught(data, pool, stand_ins), execution),
         ]
 
-    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+    def fit_parts(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         teacher, pool = stage.child("teacher"), self._pool(data)
         fit_part(self.teacher, data, teacher, execution)
         outputs = shared_outputs(self.teacher, [*data.train, *pool], data, teacher, execution)

@@ -53,7 +53,7 @@ class KFold(Wrapper, frozen=True):
             for stage in plan_part(name, self.recipe, rest, execution)
         ]
 
-    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+    def fit_parts(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         target, scores = data.target, []
         outputs = np.zeros((len(data.train), target.outputs), np.float32)
         fold_of = np.zeros(len(data.train), int)
@@ -118,6 +118,7 @@ class KFold(Wrapper, frozen=True):
                 train=[data.train[row] for row in np.flatnonzero(fold_of != index).tolist()],
                 unlabelled=apart_from(fold, data.unlabelled, data.copy_keys),
                 seed=data.seed + index,
+                is_fold=True,
             )
             yield name, rest, numbers
 

@@ -65,7 +65,7 @@ class PseudoLabel(Wrapper, frozen=True):
             *plan_part("final", self.recipe, _with(stand_ins, data), execution),
         ]
 
-    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+    def fit_parts(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         target, pool, labeller = _labelled_target(data.target), _pool(data), stage.child("labeller")
         fit_part(self.recipe, data, labeller, execution)
         outputs = shared_outputs(self.recipe, pool, data, labeller, execution)

@@ -22,20 +22,39 @@ log = logging.getLogger(__name__)
 
 
 class Strategy(Recipe, frozen=True):
+    """A recipe that is made of other recipes, each in a field that is declared as a `Part`.
+
+    Args:
+        kind: Its name in recipe files and runs. A subclass gives it a default.
+
+    Example:
+        class Vote(Strategy, frozen=True):
+            kind: Literal["vote"] = "vote"
+            members: list[Part]
+    """
+
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         if execution.from_chief(np.array([stage.finished], np.float32)).all():
             return
-        manifest = self._fit(data, stage, execution)
+        manifest = self.fit_parts(data, stage, execution)
         if execution.is_chief:
             stage.finish({"strategy": self.kind} | manifest)
 
     @abstractmethod
-    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+    def fit_parts(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         """Fit the parts, and return what the stage's manifest records."""
 
 
 class Wrapper(Strategy, frozen=True):
-    """A strategy around one recipe."""
+    """A strategy around one recipe. docs/extending.md has a whole one.
+
+    Args:
+        recipe: The recipe that it wraps.
+
+    Example:
+        class Seeds(Wrapper, frozen=True):
+            kind: Literal["seeds"] = "seeds"
+    """
 
     recipe: Part = Field(kw_only=False)
 
@@ -43,10 +62,36 @@ class Wrapper(Strategy, frozen=True):
 def plan_part(
     name: str, recipe: Recipe, data: TrainingData, execution: Execution
 ) -> list[PlannedStage]:
+    """The plan of one part of a strategy.
+
+    Args:
+        name: That of the part's stage.
+        recipe, data, execution: As `fit_part` will get them.
+
+    Returns:
+        The part's lines of the plan.
+
+    Example:
+        plan_part("first", self.recipe, data, execution)
+    """
     return [stage.under(name) for stage in recipe.plan(data, execution)]
 
 
 def fit_part(recipe: Recipe, data: TrainingData, stage: Stage, execution: Execution) -> None:
+    """Fit one part of a strategy, or go on from where it stopped.
+
+    Args:
+        recipe: The part.
+        data: Its rows and seed.
+        stage: A child of the strategy's stage.
+        execution: As the strategy got it.
+
+    Returns:
+        Nothing.
+
+    Example:
+        fit_part(self.recipe, data, stage.child("first"), execution)
+    """
     if stage.finished or not isinstance(recipe, Strategy):
         log.info("Stage %s%s", "/".join(stage.path), ": finished before" * stage.finished)
     recipe.fit(data, stage, execution)

@@ -43,7 +43,7 @@ class Threshold(Wrapper, frozen=True):
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         return plan_part(_PART, self.recipe, data, execution)
 
-    def _fit(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
+    def fit_parts(self, data: TrainingData, stage: Stage, execution: Execution) -> dict[str, Any]:
         fit_part(self.recipe, data, stage.child(_PART), execution)
         if not execution.is_chief:
             return {}

@@ -1,6 +1,7 @@
 """What follows the fitting of every run: calibration, the model card and the export."""
 
 import logging
+import shutil
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.base import NeuralRecipe
 from keras_figlang.neural.recipes.stored import StoredNetwork, discard_unused_bases
+from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.recipes.loading import load_predictor, recipe_of
 from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.model_card import model_card
@@ -42,8 +44,10 @@ def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: 
         write_arrays(run.held_out, arrays.items())
         _write_model_card(run, task, recipe, data, decided)
     # The other recipes finish without TensorFlow.
-    if not run.saved_model.exists() and any(isinstance(p, NeuralRecipe) for p in recipe.walk()):
-        _export(run)
+    if any(isinstance(part, NeuralRecipe) for part in recipe.walk()):
+        _discard_damaged_export(run)
+        if not run.saved_model.exists():
+            _export(run)
 
 
 def require_sound(run: Run, data: TrainingData) -> None:
@@ -56,6 +60,16 @@ def require_sound(run: Run, data: TrainingData) -> None:
             f"{run.folder} has these settings, but cannot predict: {error} To train it again, "
             "delete that folder or choose another --out."
         ) from error
+
+
+def _discard_damaged_export(run: Run) -> None:
+    if run.saved_model.exists():
+        start_tensorflow()
+        from keras_figlang.neural.inference.export import loads
+
+        if not loads(run.saved_model):
+            log.warning("%s is damaged, and will be written again.", run.saved_model)
+            shutil.rmtree(run.saved_model)
 
 
 def _calibrate(run: Run, recipe: Recipe, data: TrainingData, held_out: HeldOut) -> None:

@@ -48,7 +48,7 @@ def gold_rows(
     trained_task = built_in_task(run) if run else None
     task = find_task(task_name) if task_name else trained_task
     if run and task and run.settings.target != task.target:
-        raise InputError(f"{run.folder} predicts {run.settings.task}, not {task.name}.")
+        raise InputError(f"{run.name} predicts {run.settings.task}, not {task.name}.")
     if task and not data and columns != Columns():
         raise InputError("The column flags go with --data.")
     if not task and data_dir:

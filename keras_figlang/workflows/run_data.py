@@ -14,7 +14,9 @@ from keras_figlang.runs.run import Run
 
 
 def built_in_task(run: Run) -> Task | None:
-    return None if run.settings.columns else find_task(run.settings.task)
+    """None for a user's own rows, and for a run whose labels have been mapped."""
+    task = None if run.settings.columns else find_task(run.settings.task)
+    return task if task and task.target == run.settings.target else None
 
 
 def column_choice(run: Run, given: Columns) -> ColumnChoice:
@@ -35,8 +37,8 @@ def own_task(run: Run, source: Source | None, given: Columns) -> OwnTask:
     """The rows of `source`, by default the run's training file, with the run's labels."""
     stored = run.record.data_file
     if source is None and not (stored and stored.path and stored.path.is_file()):
-        place = f"is no longer at {stored.path}" if stored and stored.path else "was not a file"
-        raise InputError(f"The training data of {run.folder} {place}. Give a file with --data.")
+        place = f"is no longer at {stored.path}" if stored and stored.path else "is not at hand"
+        raise InputError(f"The training data of {run.name} {place}. Give a file with --data.")
     choice, columns, target = column_choice(run, given), run.settings.columns, run.settings.target
     if source or not columns or given != Columns():
         return OwnTask.of(source or stored, choice, None, target)  # type: ignore[arg-type]

@@ -48,17 +48,17 @@ class Sample:
         sides: Sides,
         more_unlabelled: Sequence[Example],
         settings: RunSettings,
-        teachers_rows: np.ndarray | None = None,
+        earlier_rows: np.ndarray | None = None,
     ) -> None:
-        """`teachers_rows` are the hashes of the rows that a teacher was fitted on."""
+        """`earlier_rows` hash the rows that a teacher, or the run to start from, was fitted on."""
         self._settings, seed = settings, settings.seed
-        self._teachers_rows = row_hashes([]) if teachers_rows is None else teachers_rows
+        self._earlier_rows = row_hashes([]) if earlier_rows is None else earlier_rows
         self._reserved = [replace(row, label=None) for row in (*sides.dev.values(), *sides.test)]
         pool = [*sides.train.values(), *more_unlabelled]
         pool = [row for row in pool if row.label is None and row.response.strip()]
         self._pool = stratified_sample(pool, settings.limit or len(pool), seed=seed)
         self._dev = _without(
-            _labelled(sides.dev), self._teachers_rows, "dev rows that the teacher was trained on"
+            _labelled(sides.dev), self._earlier_rows, "dev rows that the earlier run was trained on"
         )
         labelled = _without(
             _labelled(sides.train),
@@ -79,7 +79,7 @@ class Sample:
         if self._dev:
             return tuple(self._dev)
         rows = list(self._labelled.values())
-        barred = set(np.flatnonzero(repeats(rows, self._teachers_rows)).tolist())
+        barred = set(np.flatnonzero(repeats(rows, self._earlier_rows)).tolist())
         held_out = validation_rows(rows, seed=self._settings.seed, share=share, barred=barred)
         return tuple(place for index, place in enumerate(self._labelled) if index in held_out)
 

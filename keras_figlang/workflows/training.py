@@ -19,9 +19,12 @@ from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.model_files import local_weights_digest
+from keras_figlang.neural.pretrained.trained_run import is_run
+from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.cluster import connected
 from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.recipes.finished_run import FinishedRun
+from keras_figlang.recipes.starting import Start
 from keras_figlang.reports.plan_text import format_plan
 from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.execution import Execution
@@ -30,6 +33,7 @@ from keras_figlang.runs.run import Record, Run, RunSettings
 from keras_figlang.runs.stage import Stage
 from keras_figlang.version import __version__
 from keras_figlang.workflows.finishing import finish, require_sound
+from keras_figlang.workflows.ready_models import open_run
 from keras_figlang.workflows.run_data import built_in_task, own_task
 from keras_figlang.workflows.sampling import Sample, Sides
 from keras_figlang.workflows.trained_rows import SeenRows, dev_file_of, seen_rows
@@ -51,6 +55,7 @@ class Request:
     recipe: str | Fields | Recipe | None = None
     overrides: dict[str, Any] = field(default_factory=dict)
     teacher: Path | None = None
+    start_from: Path | None = None
     out: Path | None = None
     limit: int | None = None
     seed: int | None = None
@@ -63,10 +68,12 @@ class Training:
     """Making one checks the request and reads the data, but writes nothing."""
 
     def __init__(self, request: Request) -> None:
-        teacher = Run.open(request.teacher.resolve()) if request.teacher else None
+        teacher, start = map(_finished_run, (request.teacher, request.start_from))
         self._task = task = _task(request, teacher)
         named = ("fast" if teacher else "default") if request.recipe is None else request.recipe
-        self._recipe = choose_recipe(named, task, request.overrides, teacher)
+        self._recipe = choose_recipe(
+            named, task, request.overrides, teacher, Start.of(start) if start else None
+        )
         if request.unlabelled and not self._recipe.reads_unlabelled:
             raise InputError(
                 "This recipe never reads --unlabelled. It is for a student (--teacher RUN), "
@@ -81,7 +88,7 @@ class Training:
         if dev:
             sides.add_dev_file(Sides(dev.examples, dev.splits))
         more = _unlabelled(request.unlabelled, columns) if request.unlabelled else []
-        limit, seed = _sampling(request, teacher, fingerprint(examples))
+        limit, seed = _sampling(request, teacher or start, fingerprint(examples))
         encoders = (getattr(part, "encoder", None) for part in self._recipe.walk())
         settings = RunSettings(
             task=task.name,
@@ -97,8 +104,8 @@ class Training:
             dev=fingerprint(dev.examples) if dev else None,
             splits=hashlib.sha256(" ".join(splits).encode()).hexdigest()[:16] if splits else None,
         )
-        self._teachers_rows = _teachers_rows(self._recipe, examples, request.data_dir)
-        fitted = self._teachers_rows.fitted if self._teachers_rows else None
+        self._earlier_rows = _earlier_rows(self._recipe, examples, request.data_dir)
+        fitted = self._earlier_rows.fitted if self._earlier_rows else None
         self._sample = Sample(sides, more, settings, fitted)
         record = Record(
             package_version=__version__,
@@ -133,7 +140,7 @@ class Training:
             # A resumed run keeps the split that it began with.
             data = self._sample.split(run.record)
             if not run.row_hashes.exists():
-                SeenRows.of(data, self._teachers_rows).save(run)
+                SeenRows.of(data, self._earlier_rows).save(run)
             recipe.fit(data, run.model, execution)
             finish(run, self._task, recipe, data, execution)
         return run
@@ -141,6 +148,11 @@ class Training:
     def _plan(self, execution: Execution) -> str:
         stages = self._recipe.plan(self._data, execution)
         return format_plan(self._task, self._data, stages, self._claim.folder())
+
+
+def _finished_run(name: Path | None) -> Run | None:
+    run = open_run(name) if name else None
+    return replace(run, folder=run.folder.resolve()) if run else None
 
 
 def _task(request: Request, teacher: Run | None) -> Task:
@@ -181,20 +193,22 @@ def _dev(request: Request, teacher: Run | None, own: OwnTask | None) -> OwnTask 
     return OwnTask.of(source, ColumnChoice(remembered=own.columns), None, own.target)
 
 
-def _teachers_rows(
+def _earlier_rows(
     recipe: Recipe, examples: list[Example], data_dir: Path | None
 ) -> SeenRows | None:
-    found = []
-    for part in recipe.walk():
-        if isinstance(part, FinishedRun):
-            if seen := seen_rows(Run.open(Path(part.folder)), examples, data_dir):
-                found.append(seen)
-            else:
-                log.warning(
-                    "%s does not record its rows. If it was trained on some of the validation "
-                    "rows, their score will flatter.",
-                    part.folder,
-                )
+    """Those of the runs that the recipe learns from, or starts from."""
+    found, parts = [], list(recipe.walk())
+    folders = {part.folder for part in parts if isinstance(part, FinishedRun)}
+    folders |= {p.encoder for p in parts if isinstance(p, FineTune) and is_run(p.encoder)}
+    for run in (Run.open(Path(folder).expanduser()) for folder in sorted(folders)):
+        if seen := seen_rows(run, examples, data_dir):
+            found.append(seen)
+        else:
+            log.warning(
+                "%s does not record its rows. If it was trained on some of the validation rows, "
+                "their score will flatter.",
+                run.name,
+            )
     return SeenRows(*map(np.vstack, zip(*found, strict=True))) if found else None
 
 
@@ -204,7 +218,7 @@ def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
 
 
 def _sampling(request: Request, teacher: Run | None, data: str) -> tuple[int | None, int]:
-    """The limit and the seed. On the teacher's own rows they are by default the teacher's."""
+    """The limit and the seed. On an earlier run's own rows they are by default that run's."""
     if teacher is None or teacher.settings.data != data:
         return request.limit, request.seed or 0
     seed = teacher.settings.seed if request.seed is None else request.seed

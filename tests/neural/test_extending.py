@@ -17,6 +17,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.extending import register_architecture
 from keras_figlang.neural.pretrained.family import FAMILIES
 from keras_figlang.neural.specs.architecture import ARCHITECTURES
+from keras_figlang.runs.interfaces import KINDS
 from tests.support.saved_models import serve
 from tests.support.tiny_encoders import LAYERS, WIDTH
 
@@ -28,7 +29,7 @@ POSTS = [keras_figlang.Conversation(row.response, context=list(row.context)) for
 @pytest.fixture(autouse=True)
 def only_built_in_ones(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    before = [(registry, set(registry)) for registry in (ARCHITECTURES, FAMILIES)]
+    before = [(registry, set(registry)) for registry in (ARCHITECTURES, FAMILIES, KINDS)]
     yield
     for registry, names in before:
         for name in set(registry) - names:
@@ -53,6 +54,21 @@ def test_an_outside_architecture_trains_exports_and_must_be_imported_to_open(enc
     del ARCHITECTURES["max-pool"]
     with pytest.raises(InputError, match=r"'max-pool'.*first import the module"):
         keras_figlang.load("max-pool").predict(POSTS)
+
+
+def test_an_outside_strategy_trains_exports_and_must_be_imported_to_open(encoders):
+    model = run_example("class Seeds", encoders["roberta"])
+    first, second = (np.load(f"seeds/model/seed-{n}/weights.npz")["head/kernel"] for n in (0, 1))
+    assert not np.allclose(first, second)
+    found = [list(row["probabilities"].values()) for row in model.predict(POSTS)]
+    np.testing.assert_allclose(
+        serve("seeds/saved_model", ROWS)[0]["probabilities"], found, atol=1e-5
+    )
+    nested = {"kind": "threshold", "recipe": {"kind": "seeds", "recipe": "linear"}}
+    assert keras_figlang.train(task="demo", recipe=nested).evaluate()["metrics"]["macro_f1"] > 0.6
+    del KINDS["seeds"]
+    with pytest.raises(InputError, match=r"'seeds'.*import the module"):
+        keras_figlang.load("seeds")
 
 
 def test_an_architecture_reads_every_token_unless_it_says_otherwise(encoders):

@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from tests.support.tiny_tokenizers import build_tokenizer, write_fast_bpe
 
@@ -25,6 +25,27 @@ def write_encoder(folder, family, seed=0, dropout=0.1):
     config, weights = layout(family, tokenizer.get_vocab_size(), seed, dropout)
     (folder / "config.json").write_text(json.dumps(config))
     save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+def write_classifier(folder, family, labels, **config):
+    """A sequence classifier, with the head that `transformers` gives its family."""
+    write_encoder(folder, family)
+    hidden, output = {
+        "bert": ("bert.pooler.dense", "classifier"),
+        "distilbert": ("pre_classifier", "classifier"),
+        "modernbert": ("head.dense", "classifier"),
+    }.get(family, ("classifier.dense", "classifier.out_proj"))
+    shapes = {hidden: (WIDTH, WIDTH), output: (len(labels), WIDTH)}
+    biases = {output: len(labels)} | ({} if family == "modernbert" else {hidden: WIDTH})
+    weights = load_file(folder / "model.safetensors") | _random(shapes, biases, seed=1)
+    save_file(weights, folder / "model.safetensors")
+    config |= {
+        "architectures": ["TinyForSequenceClassification"],
+        "id2label": dict(enumerate(labels)),
+    }
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | config))
     return folder
 
 

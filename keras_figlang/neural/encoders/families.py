@@ -4,13 +4,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from keras_figlang.neural.pretrained.family import Family, Layer, SpecialTokens, register_family
+from keras_figlang.neural.pretrained.family import (
+    PARAMETERS,
+    ClassifierHead,
+    Family,
+    Layer,
+    SpecialTokens,
+    register_family,
+)
 from keras_figlang.neural.pretrained.weight_files import WeightFiles
 from keras_figlang.neural.specs.encoder_config import EncoderConfig, LayerKey
+from keras_figlang.neural.specs.settings import Pooling
 
 BERT_TOKENS = SpecialTokens("[CLS]", "[SEP]", "[UNK]", "[MASK]", separators=1)
 ROBERTA_TOKENS = SpecialTokens("<s>", "</s>", "<unk>", "<mask>", separators=2)
-_PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
 
 
 @register_family
@@ -66,7 +73,7 @@ class Bert(Family):
         else:
             outer = layer if layer == "embeddings" else f"{self.stack}.{layer}"
             scope = f"{outer}.{self.modules[module]}"
-        return f"{scope}.{_PARAMETERS.get(parameter, parameter)}"
+        return f"{scope}.{PARAMETERS.get(parameter, parameter)}"
 
     def usual_spelling(self, name: str) -> str:
         name = name.removeprefix("bert.").removeprefix("roberta.")
@@ -96,6 +103,9 @@ class Bert(Family):
 
         return BertMLMHead(config, name=name)
 
+    def classifier_head(self, raw: dict[str, Any]) -> ClassifierHead | None:
+        return ClassifierHead({"head_hidden": "pooler.dense", "head": "classifier"}, "tanh")
+
 
 @register_family
 class Roberta(Bert):
@@ -110,6 +120,10 @@ class Roberta(Bert):
     def first_position(self, raw: dict[str, Any]) -> int:
         """Positions are numbered from one past the padding id."""
         return raw.get("pad_token_id", 1) + 1
+
+    def classifier_head(self, raw: dict[str, Any]) -> ClassifierHead:
+        modules = {"head_hidden": "classifier.dense", "head": "classifier.out_proj"}
+        return ClassifierHead(modules, "tanh")
 
 
 @register_family
@@ -159,6 +173,9 @@ class DistilBert(Bert):
         from keras_figlang.neural.encoders.distilbert import DistilBertLayer
 
         return DistilBertLayer(config, depth, name=name)
+
+    def classifier_head(self, raw: dict[str, Any]) -> ClassifierHead:
+        return ClassifierHead({"head_hidden": "pre_classifier", "head": "classifier"}, "relu")
 
 
 @register_family
@@ -249,6 +266,13 @@ class ModernBert(Bert):
         from keras_figlang.neural.encoders.modernbert import ModernBertMLMHead
 
         return ModernBertMLMHead(config, name=name)
+
+    def classifier_head(self, raw: dict[str, Any]) -> ClassifierHead | None:
+        if raw.get("classifier_activation", "gelu") != "gelu":
+            return None
+        modules = {"head_hidden": "head.dense", "head_norm": "head.norm", "head": "classifier"}
+        pooling: Pooling = "response" if raw.get("classifier_pooling") == "mean" else "cls"
+        return ClassifierHead(modules, "gelu-norm", pooling)
 
 
 def _require(raw: dict[str, Any], **usual: Any) -> None:

@@ -13,9 +13,9 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
 from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.models.network import Network
-from keras_figlang.neural.models.storage import load_networks, load_vocabulary
+from keras_figlang.neural.models.storage import load_networks
 from keras_figlang.neural.models.trunk_states import TrunkStates
-from keras_figlang.neural.pretrained.vocabulary import Vocabulary
+from keras_figlang.neural.pretrained.vocabulary import Vocabulary, load_vocabulary
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.neural.specs.records import NetworkRecord

@@ -14,6 +14,16 @@ from keras_figlang.runs.atomic import atomic_folder
 from keras_figlang.runs.predictor import Predictor
 
 
+def loads(folder: Path) -> bool:
+    """Loading checks each variable against its checksum."""
+    try:
+        tf.saved_model.load(str(folder))
+    # What it raises depends on which file is damaged, and how.
+    except Exception:
+        return False
+    return True
+
+
 def export_saved_model(folder: Path, predictor: Predictor) -> None:
     """All its members, which are networks or graph members, as one graph."""
     target, results = predictor.target, Results.of(predictor)

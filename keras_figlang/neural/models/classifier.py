@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_figlang.data.examples import Example
 from keras_figlang.neural.models.network import Network
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.trained_run import open_encoder
 from keras_figlang.neural.specs.settings import FineTuneSettings
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
@@ -15,7 +15,7 @@ from keras_figlang.neural.text.preprocessing import Preprocessor
 
 class Classifier:
     def __init__(self, settings: FineTuneSettings) -> None:
-        pretrained = Pretrained(settings.encoder)
+        pretrained = open_encoder(settings.encoder)
         network = Network(settings.network, folder=pretrained.folder)
         network.load_pretrained(pretrained)
         self.model: keras.Model = network.whole

@@ -19,7 +19,13 @@ def dense_head(
         return layers.Dense(units, kernel_initializer=small, **options)(dropped)
 
     if settings.head_units:
-        features = dense(features, settings.head_units, activation="tanh", name=f"{name}_hidden")
+        activation, _, norm = settings.head_activation.partition("-")
+        features = dense(
+            features, settings.head_units, activation=activation, name=f"{name}_hidden"
+        )
+        if norm:
+            epsilon = settings.encoder.norm_epsilon
+            features = layers.LayerNormalization(epsilon=epsilon, name=f"{name}_norm")(features)
     return dense(features, outputs, bias_initializer=keras.initializers.Constant(bias), name=name)
 
 

@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import keras
-from pydantic import ValidationError
 
+from keras_figlang.errors import InputError
 from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.conversion import SAVED_MODEL
-from keras_figlang.neural.pretrained.vocabulary import Vocabulary
+from keras_figlang.neural.pretrained.vocabulary import Vocabulary, save_vocabulary
+from keras_figlang.neural.runtime.devices import computing_in
 from keras_figlang.neural.specs.records import BASE_PREFIX, NetworkRecord
 from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
+from keras_figlang.neural.text.tokenizers import checked_tokenizer
 from keras_figlang.runs.arrays import open_arrays, write_arrays
-from keras_figlang.runs.atomic import atomic_folder, write_text
-from keras_figlang.runs.stage import WEIGHTS_FILE, Stage, damaged, read_json
-
-_VOCABULARY_FILE = "vocabulary.json"
+from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
 
 
 def save_network(
@@ -31,12 +32,35 @@ def save_network(
     """Finish the stage with all that `NetworkRecord` needs."""
     manifest = record | {"network": network.settings.model_dump(), "text": text.model_dump()}
     if stage.path or network.saved_model:
-        manifest["base"] = _save_base(stage.root.folder, network, vocabulary.model_dump_json())
+        manifest["base"] = _save_base(stage.root.folder, network, vocabulary)
         save_weights(stage.folder / WEIGHTS_FILE, network.top.weights)
     else:
         save_vocabulary(stage.folder, vocabulary)
         save_weights(stage.folder / WEIGHTS_FILE, network.whole.weights)
     stage.finish(manifest)
+
+
+def save_classifier(
+    stage: Stage,
+    pretrained: Pretrained,
+    settings: NetworkSettings,
+    text: TextSettings,
+    order: Sequence[int],
+) -> None:
+    """Store a sequence classifier. `order` has the checkpoint's number for each output."""
+    checked_tokenizer(pretrained)
+    with computing_in("float32"):
+        network = Network(settings)
+    network.load_pretrained(pretrained)
+    for weight in network.top.weights:
+        if (
+            weight.path.startswith("head")
+            and (array := pretrained.head_weight(weight.path)) is not None
+        ):
+            if array.shape != tuple(weight.shape):
+                raise InputError(f"The head of {pretrained.name} does not fit its config.json.")
+            weight.assign(array[..., order] if weight.path.startswith("head/") else array)
+    save_network(stage, network, pretrained.vocabulary, text, pretrained.provenance)
 
 
 def load_networks(members: Sequence[NetworkRecord]) -> list[Network]:
@@ -73,27 +97,16 @@ def weights_digest(weights: Iterable[keras.Variable], settings: NetworkSettings)
     return digest.hexdigest()
 
 
-def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
-    write_text(folder / _VOCABULARY_FILE, vocabulary.model_dump_json())
-
-
-def load_vocabulary(base: Path) -> Vocabulary:
-    try:
-        return Vocabulary.model_validate(read_json(base / _VOCABULARY_FILE))
-    except ValidationError as error:
-        raise damaged(base / _VOCABULARY_FILE) from error
-
-
-def _save_base(parent: Path, network: Network, vocabulary: str) -> str:
+def _save_base(parent: Path, network: Network, vocabulary: Vocabulary) -> str:
     trunk = network.trunk.weights if network.trunk else []
-    content = weights_digest(trunk, network.settings) + vocabulary
+    content = weights_digest(trunk, network.settings) + vocabulary.model_dump_json()
     if network.saved_model:
         content += network.saved_model.parent.name
     digest = hashlib.sha256(content.encode())
     base = parent / f"{BASE_PREFIX}{digest.hexdigest()[:16]}"
     if not base.exists():
         with atomic_folder(base) as partial:
-            write_text(partial / _VOCABULARY_FILE, vocabulary)
+            save_vocabulary(partial, vocabulary)
             if network.saved_model:
                 shutil.copytree(network.saved_model, partial / SAVED_MODEL)
             else:

@@ -10,9 +10,9 @@ from keras_figlang.data.targets import Target
 from keras_figlang.neural.encoders.base import serializable
 from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.models.storage import (
-    load_vocabulary,
     load_weights,
 )
+from keras_figlang.neural.pretrained.vocabulary import load_vocabulary
 from keras_figlang.neural.specs.settings import (
     CONTEXT,
     PADDING,

@@ -10,7 +10,13 @@ from pydantic import ValidationError
 
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.conversion import converted
-from keras_figlang.neural.pretrained.family import FAMILIES, Family, family_titles
+from keras_figlang.neural.pretrained.family import (
+    FAMILIES,
+    PARAMETERS,
+    ClassifierHead,
+    Family,
+    family_titles,
+)
 from keras_figlang.neural.pretrained.model_files import ModelFiles
 from keras_figlang.neural.pretrained.reference_ids import reference_ids
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary, read_vocabulary
@@ -22,10 +28,15 @@ _PRESET_NAME = re.compile(r"(kaggle|gs)://.+|[a-z0-9]+(_[a-z0-9.]+)+")
 
 
 class Pretrained:
-    """Reads each file only when it is needed, so that planning downloads no weights."""
+    """Reads each file only when it is needed, so that planning downloads no weights.
 
-    def __init__(self, name: str) -> None:
+    `files`, if given, are read as they are: no converter is run on them.
+    """
+
+    def __init__(self, name: str, files: ModelFiles | None = None) -> None:
         self.name = name
+        if files:
+            self._files = files
 
     @cached_property
     def _files(self) -> ModelFiles:
@@ -85,6 +96,21 @@ class Pretrained:
 
     def weight(self, layer: LayerKey, module: str, parameter: str) -> np.ndarray:
         return self.family.weight(self._weights, self._raw_config, layer, module, parameter)
+
+    @property
+    def classifier_head(self) -> ClassifierHead:
+        head = None if self.config.tf_hub else self.family.classifier_head(self._raw_config)
+        if head is None:
+            raise InputError(f"The head of {self.name}, a {self.family.title}, cannot be read.")
+        return head
+
+    def head_weight(self, path: str) -> np.ndarray | None:
+        """Of a sequence classifier, by our layer's name. None for a bias that it does without."""
+        layer, _, parameter = path.partition("/")
+        name = f"{self.classifier_head.modules[layer]}.{PARAMETERS.get(parameter, parameter)}"
+        if name.endswith(".bias") and name not in self._weights:
+            return None
+        return self._weights.tensor(name).T
 
     def require_mlm_head(self, *, download: bool = True) -> None:
         """Without `download`, a configuration that promises the head is believed."""

@@ -8,9 +8,12 @@ import numpy as np
 from keras_figlang.neural.pretrained.weight_files import WeightFiles
 from keras_figlang.neural.specs.encoder_config import EncoderConfig, LayerKey
 from keras_figlang.neural.specs.registry import Registry
+from keras_figlang.neural.specs.settings import HeadActivation, Pooling
 
 # A `keras.Layer`. Planning reads a family without TensorFlow.
 Layer = Any
+# PyTorch's names for those of Keras.
+PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
 
 
 class SpecialTokens(NamedTuple):
@@ -20,6 +23,15 @@ class SpecialTokens(NamedTuple):
     mask: str
     # How many `end` tokens stood between two texts in pretraining.
     separators: Literal[1, 2]
+
+
+class ClassifierHead(NamedTuple):
+    """What `transformers` puts on an encoder to classify a sequence."""
+
+    # The checkpoint's names for `head_hidden`, for `head`, and for any `head_norm`.
+    modules: dict[str, str]
+    activation: HeadActivation
+    pooling: Pooling = "cls"
 
 
 class Family(ABC):
@@ -75,6 +87,10 @@ class Family(ABC):
     def mlm_head(self, config: EncoderConfig, name: str) -> Layer:
         """(states [tokens, width], table of words [words, width]) to logits [tokens, words]."""
         raise NotImplementedError
+
+    def classifier_head(self, raw: dict[str, Any]) -> ClassifierHead | None:
+        """With one, the family's sequence classifiers open as runs."""
+        return None
 
 
 FAMILIES: Registry[Family] = Registry("encoder family")

@@ -16,6 +16,7 @@ _WEIGHT_FILES = (
     "variables/*",
     "model-*-of-*.safetensors",
     "pytorch_model-*-of-*.bin",
+    "model/**/weights.npz",
 )
 
 
@@ -31,12 +32,16 @@ def local_weights_digest(names: Iterable[str]) -> str | None:
 
 
 class ModelFiles:
-    """`name` is a folder, or on the Hub `owner/model` or `owner/model@revision`."""
+    """`name` is a folder, or on the Hub `owner/model` or `owner/model@revision`.
+
+    After `hf://`, it is never a folder.
+    """
 
     def __init__(self, name: str) -> None:
         self.name, folder = name, Path(name).expanduser()
-        self.folder = folder if folder.is_dir() else None
-        self._repository, _, self.pinned = ("", "", "") if self.folder else name.partition("@")
+        on_hub = name.removeprefix("hf://")
+        self.folder = folder if on_hub == name and folder.is_dir() else None
+        self._repository, _, self.pinned = ("", "", "") if self.folder else on_hub.partition("@")
         self._unreachable = False
 
     @cached_property
@@ -133,6 +138,8 @@ class ModelFiles:
             raise self._unknown(f"Hugging Face answered {status}") from error
 
     def _unknown(self, cause: str) -> InputError:
+        if self.name.startswith("hf://"):
+            return InputError(f"Cannot find {self.name}: {cause}. Check the name and the network.")
         return InputError(
             f"Cannot find the encoder {self.name!r}: it is not a folder, and {cause}. Check the "
             "name and the network. Give a name such as FacebookAI/roberta-base, or a folder."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.bpe_forms import (
@@ -20,6 +20,10 @@ from keras_figlang.neural.pretrained.bpe_forms import (
 )
 from keras_figlang.neural.pretrained.family import SpecialTokens
 from keras_figlang.neural.pretrained.model_files import ModelFiles
+from keras_figlang.runs.atomic import write_text
+from keras_figlang.runs.stage import damaged, read_json
+
+_VOCABULARY_FILE = "vocabulary.json"
 
 
 class Vocabulary(BaseModel, frozen=True):
@@ -65,6 +69,17 @@ class Vocabulary(BaseModel, frozen=True):
             readable = word.isascii() or self.kind != "BPE"
             if token == opening + word + closing and word.isalpha() and readable:
                 yield word
+
+
+def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    write_text(folder / _VOCABULARY_FILE, vocabulary.model_dump_json())
+
+
+def load_vocabulary(base: Path) -> Vocabulary:
+    try:
+        return Vocabulary.model_validate(read_json(base / _VOCABULARY_FILE))
+    except ValidationError as error:
+        raise damaged(base / _VOCABULARY_FILE) from error
 
 
 def read_vocabulary(files: ModelFiles, special: Sequence[SpecialTokens], size: int) -> Vocabulary:

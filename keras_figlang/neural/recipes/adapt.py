@@ -11,7 +11,7 @@ from keras_figlang.data.splits import stratified_sample
 from keras_figlang.data.targets import Classes, Target, has_two_classes
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.trained_run import open_encoder
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.runs.execution import Execution
@@ -65,7 +65,7 @@ class Adapt(Recipe, frozen=True):
 
     def masking(self, target: Target) -> FineTune:
         """The settings of the adaptation itself. The MLM head needs every layer."""
-        config = Pretrained(self.fine_tune.encoder).config
+        config = open_encoder(self.fine_tune.encoder).config
         config.require_weights(self.fine_tune.encoder)
         network = self.fine_tune.network(config, target)
         above_trunk = config.layers - network.frozen_layers
@@ -87,15 +87,15 @@ class Adapt(Recipe, frozen=True):
 
     def key(self, texts: TrainingData) -> str:
         """The same for a teacher and its student, which then adapt once."""
-        # Adaptation reads neither, and with them a paused run of an earlier release would miss it.
-        newer = {"weight_decay", "layer_decay"}
+        # Adaptation reads none, and with them a paused run of an earlier release would miss it.
+        newer = {"weight_decay", "layer_decay", "head_activation"}
         settings = self.masking(texts.target).model_dump_json(exclude=newer)
         content = f"{settings} {texts.seed} {fingerprint([*texts.train, *texts.validation])}"
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         masking = self.masking(data.target)
-        Pretrained(masking.encoder).require_mlm_head(download=False)
+        open_encoder(masking.encoder).require_mlm_head(download=False)
         stages, texts = self.recipe.plan(data, execution), self.texts(data)
         from keras_figlang.neural.training.planning import plan_adaptation
 

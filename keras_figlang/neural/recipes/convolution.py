@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.targets import Target
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.trained_run import open_encoder
 from keras_figlang.neural.recipes.base import NeuralRecipe, Share
 from keras_figlang.neural.recipes.graph_members import GraphMember
 from keras_figlang.neural.runtime.startup import start_tensorflow
@@ -61,7 +61,7 @@ class Convolution(NeuralRecipe, frozen=True):
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         vectors = "learnt word vectors"
         if self.encoder:
-            width = min(self.width, Pretrained(self.encoder).config.width)
+            width = min(self.width, open_encoder(self.encoder).config.width)
             vectors = f"{width} dimensions of the word vectors of {self.encoder}"
         details = {
             "Model": f"a convolution over {vectors}",

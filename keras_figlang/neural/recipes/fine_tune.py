@@ -1,14 +1,17 @@
 """The recipe that fine-tunes a pretrained encoder."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, PositiveInt, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
+from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import LabelSet, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.trained_run import open_encoder
 from keras_figlang.neural.recipes.base import NeuralRecipe, Share
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.startup import start_tensorflow
@@ -16,6 +19,7 @@ from keras_figlang.neural.specs.architecture import ARCHITECTURES, Architecture
 from keras_figlang.neural.specs.encoder_config import EncoderConfig, TrainLayers
 from keras_figlang.neural.specs.settings import (
     FineTuneSettings,
+    HeadActivation,
     NetworkSettings,
     Pooling,
 )
@@ -35,7 +39,8 @@ class FineTune(NeuralRecipe, frozen=True):
 
     Args:
         arch: The architecture, such as "single", "lstm", "siamese" or "dual".
-        encoder: A Hugging Face name, a KerasHub preset, a TensorFlow Hub address, or a folder.
+        encoder: A Hugging Face name, a KerasHub preset, a TensorFlow Hub address, or a folder. From
+            a run's folder, training also takes the head, where the labels correspond.
         keep_depth: The share of its layers that are kept.
         train_layers: How many of those are trained, from the top, or "all".
         turns: How many context turns are read, or "all".
@@ -55,6 +60,7 @@ class FineTune(NeuralRecipe, frozen=True):
     pooling: Pooling = "response"
     lstm_units: PositiveInt = 128
     head_units: int = Field(default=0, ge=0)
+    head_activation: HeadActivation = "tanh"
     head_dropout: Share = 0.1
     none_label: bool = True
     weight_decay: float = Field(default=0.0, ge=0, le=1)
@@ -102,6 +108,8 @@ class FineTune(NeuralRecipe, frozen=True):
         unread = dict.fromkeys(self.architecture.ignores, f"--arch {self.arch}")
         if not isinstance(task.target, LabelSet):
             unread["none_label"] = "a task that is not a label set"
+        if not self.head_units:
+            unread["head_activation"] = "a head without head_units"
         for name, cause in unread.items():
             if self._was_chosen(name):
                 raise InputError(f"{name!r} does not apply to {cause}. Take it out of the recipe.")
@@ -116,7 +124,7 @@ class FineTune(NeuralRecipe, frozen=True):
         return target.outputs + (self.none_label and isinstance(target, LabelSet))
 
     def settings(self, target: Target) -> FineTuneSettings:
-        network = self.network(Pretrained(self.encoder).config, target)
+        network = self.network(open_encoder(self.encoder).config, target)
         return self._settings(FineTuneSettings, target, network=network)
 
     def network(self, encoder: EncoderConfig, target: Target) -> NetworkSettings:
@@ -141,6 +149,7 @@ class FineTune(NeuralRecipe, frozen=True):
             pooling=self.pooling,
             lstm_units=self.lstm_units,
             head_units=self.head_units,
+            head_activation=self.head_activation,
             head_dropout=self.head_dropout,
             outputs=self.logits(target),
         )
@@ -161,6 +170,13 @@ class FineTune(NeuralRecipe, frozen=True):
         # The settings need the encoder's files, which a finished run does without.
         if not is_finished(stage, execution):
             fine_tune(self.settings(data.target), data, stage, execution)
+
+    def outputs(
+        self, rows: Sequence[Example], target: Target, stage: Stage, execution: Execution
+    ) -> np.ndarray:
+        if stage.manifest().get("single_pass"):
+            return self.load(target, stage).predict(rows)
+        return super().outputs(rows, target, stage, execution)
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         return Predictor.of(target, StoredNetwork.open(stage))

@@ -7,10 +7,11 @@ from pydantic import BaseModel, BeforeValidator
 from keras_figlang.data.cleaning import Rule
 from keras_figlang.neural.specs.architecture import ARCHITECTURES, Architecture, View
 from keras_figlang.neural.specs.encoder_config import EncoderConfig, LayerKey, encoder_config
-from keras_figlang.runs.interfaces import CountOrAll
+from keras_figlang.runs.interfaces import CountOrAll, TrainingData
 
 Layout = Literal["turns", "paper"]
 Pooling = Literal["response", "cls"]
+HeadActivation = Literal["tanh", "relu", "gelu-norm"]
 Tensor = Any
 
 # Each token has a role, which doubles as the padding mask.
@@ -35,6 +36,7 @@ class NetworkSettings(BaseModel, frozen=True):
     pooling: Pooling
     lstm_units: int
     head_units: int
+    head_activation: HeadActivation = "tanh"
     head_dropout: float
     outputs: int
 
@@ -105,6 +107,10 @@ class TrainingSettings(BaseModel, frozen=True):
 class FineTuneSettings(TrainingSettings, frozen=True):
     encoder: str
     network: NetworkSettings
+
+    def is_single_pass(self, data: TrainingData) -> bool:
+        """Whether each text is read once, so that its frozen states are not worth keeping."""
+        return self.epochs == 1 and not data.is_fold
 
 
 class ConvolutionSettings(TrainingSettings, frozen=True):

@@ -22,7 +22,8 @@ CHECKPOINT_VERSION = 2
 
 class EpochResult(BaseModel, frozen=True):
     epoch: int
-    train_loss: float
+    # None for epoch 0, which is the model that training started from.
+    train_loss: float | None
     validation_loss: float
     validation_score: float
 

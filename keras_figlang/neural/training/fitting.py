@@ -16,14 +16,15 @@ from keras_figlang.neural.models.masked_lm import MaskedNetwork
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.models.storage import (
     save_network,
-    save_vocabulary,
     save_weights,
     weights_digest,
 )
 from keras_figlang.neural.models.trunk_states import TrunkStates
+from keras_figlang.neural.models.warm_start import warm_start
 from keras_figlang.neural.models.word_network import build_convolution
 from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabulary
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.trained_run import TrainedRun, open_encoder
+from keras_figlang.neural.pretrained.vocabulary import save_vocabulary
 from keras_figlang.neural.runtime import failures
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
 from keras_figlang.neural.specs.settings import (
@@ -88,7 +89,7 @@ def adapt(
     settings: FineTuneSettings, texts: TrainingData, stage: Stage, execution: Execution
 ) -> None:
     """Masked language modelling. The stage's weights can be `fine_tune`'s initial ones."""
-    pretrained = Pretrained(settings.encoder)
+    pretrained = open_encoder(settings.encoder)
     pretrained.require_mlm_head()
     with _building(texts.seed, execution) as static_shapes:
         network = MaskedNetwork(settings.network, static_shapes=static_shapes)
@@ -119,7 +120,7 @@ def fine_tune(
 
     Only the chief reads the one and calls the other.
     """
-    devices, pretrained = open_devices(execution), Pretrained(settings.encoder)
+    devices, pretrained = open_devices(execution), open_encoder(settings.encoder)
     with _building(data.seed, execution) as static_shapes:
         network = Network(settings.network, static_shapes=static_shapes, folder=pretrained.folder)
     network.load_pretrained(pretrained)
@@ -130,15 +131,17 @@ def fine_tune(
     preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
     rows = LabelledRows(settings, data, preprocessor)
     rows.start_bias(network.top)
+    has_learnt = isinstance(pretrained, TrainedRun) and warm_start(network, pretrained, data.target)
 
-    model, states = network.whole, None
+    model, states, single_pass = network.whole, None, settings.is_single_pass(data)
     # A TPU runs the trunk sooner than its host could read the states.
-    if network.trunk and not devices.compiled:
+    if network.trunk and not (devices.compiled or single_pass):
         model, states = network.top, TrunkStates(network.trunk, settings.network)
         states.fill(rows.texts())
 
     def finish(training: dict[str, Any]) -> None:
-        manifest = {"training": training} | pretrained.provenance | record()
+        manifest = {"training": training, "single_pass": single_pass}
+        manifest |= pretrained.provenance | record()
         save_network(stage, network, pretrained.vocabulary, settings.text, manifest)
 
     above = network.layers_above
@@ -146,14 +149,15 @@ def fine_tune(
     with open_trainer(
         model, rows, stage, execution, head=head, layers_above=above, states=states
     ) as trainer:
-        trainer.run(weights_digest(network.pretrained_weights, settings.network), finish)
+        digest = weights_digest(network.pretrained_weights, settings.network)
+        trainer.run(digest, finish, with_epoch_0=has_learnt)
 
 
 @_stage
 def train_convolution(
     settings: ConvolutionSettings, data: TrainingData, stage: Stage, execution: Execution
 ) -> None:
-    encoder = Pretrained(settings.encoder) if settings.encoder else None
+    encoder = open_encoder(settings.encoder) if settings.encoder else None
     size = settings.words if encoder else settings.words // 2
     vocabulary = word_vocabulary(data.taught, settings.text.rules, size, encoder)
     vectors = word_vectors(vocabulary, encoder, settings.width) if encoder else None

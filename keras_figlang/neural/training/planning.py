@@ -6,8 +6,9 @@ import time
 import tensorflow as tf
 
 from keras_figlang.data.splits import stratified_sample
+from keras_figlang.data.targets import Score, Target
 from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
-from keras_figlang.neural.pretrained.checkpoint import Pretrained
+from keras_figlang.neural.pretrained.trained_run import TrainedRun, open_encoder
 from keras_figlang.neural.runtime.devices import open_devices
 from keras_figlang.neural.specs.architecture import View
 from keras_figlang.neural.specs.encoder_config import EncoderConfig
@@ -46,8 +47,11 @@ def plan_fine_tuning(
         "Training": settings.schedule,
         "Device": devices.description,
     }
-    stages = []
-    if network.trunk_layers is not None and not devices.compiled:
+    if isinstance(start := open_encoder(settings.encoder), TrainedRun):
+        details["Model"] = f"{network.arch} from {start.run.name}: {trained}"
+        details["Head"] = _head(start, settings, data.target)
+    stages, cached = [], not (devices.compiled or settings.is_single_pass(data))
+    if network.trunk_layers is not None and cached:
         gigabytes = (train + validation) * network.state_width * 2 / 1e9
         details["Cache"] = f"{gigabytes:.2f} GB of frozen states in {cache.folder}"
         rows = len(data.train) + len(data.validation)
@@ -58,6 +62,7 @@ def plan_fine_tuning(
         stages.append(PlannedStage(work, rows, seconds, shared_key=key, shared_rows=texts))
     # A trained layer costs three passes an epoch, forward and back.
     passes = (encoder.layers - trunk) * settings.epochs * (3 * train + validation)
+    passes += 0 if cached else trunk * settings.epochs * (train + validation)
     seconds = _FIXED_SECONDS + passes * layer_seconds
     return [*stages, PlannedStage(f"fine-tune {network.arch}", len(data.train), seconds, details)]
 
@@ -75,6 +80,15 @@ def plan_adaptation(
     return PlannedStage("adapt to the text", len(texts.train), seconds, shared_key=key)
 
 
+def _head(start: TrainedRun, settings: FineTuneSettings, target: Target) -> str:
+    kept, old = start.kept_outputs(settings.network, target), start.run.settings.target
+    if not kept:
+        return "new, since the labels or the architecture differ"
+    if isinstance(old, Score) or isinstance(target, Score):
+        return "kept"
+    return "kept: " + ", ".join(f"{old.names[at]} as {target.names[n]}" for n, at in kept.items())
+
+
 def _row_tokens(settings: FineTuneSettings, data: TrainingData) -> float:
     sample = stratified_sample(data.train, _SAMPLE_ROWS, seed=0)
     rows = _preprocessor(settings.encoder, settings.text, settings.network.views).rows(sample)
@@ -84,7 +98,7 @@ def _row_tokens(settings: FineTuneSettings, data: TrainingData) -> float:
 # An ensemble asks for the same one many times.
 @functools.lru_cache(2)
 def _preprocessor(encoder: str, text: TextSettings, views: tuple[View, ...]) -> Preprocessor:
-    return Preprocessor.of(Pretrained(encoder), text, views)
+    return Preprocessor.of(open_encoder(encoder), text, views)
 
 
 @functools.cache

@@ -113,11 +113,23 @@ class Trainer:
     def settings(self) -> TrainingSettings:
         return self.training_set.settings
 
-    def run(self, weights_digest: str, finish: Callable[[dict[str, Any]], None]) -> None:
-        """Train to the last epoch. The chief then has the best weights, and calls `finish`."""
+    def run(
+        self,
+        weights_digest: str,
+        finish: Callable[[dict[str, Any]], None],
+        *,
+        with_epoch_0: bool = False,
+    ) -> None:
+        """Train to the last epoch. The chief then has the best weights, and calls `finish`.
+
+        `with_epoch_0` makes the starting weights a candidate.
+        """
         origin = weights_digest + self.training_set.digest()
         self.devices.require_agreement(origin + self.settings.common_to_workers)
         progress = self._resume(Progress(origin=origin, metric=self.training_set.metric))
+        if with_epoch_0 and not progress.step:
+            log.info("Epoch 0, the starting model:")
+            self._end_epoch(0, progress)
         with deferred_stop() as stop:
             for epoch in range(
                 progress.step // self.training_set.steps_per_epoch, self.settings.epochs
@@ -131,16 +143,20 @@ class Trainer:
 
     def validate(self) -> tuple[float, float]:
         """The loss and the metric on the validation rows."""
+        return self._loss_and_score(self._validation_logits())
+
+    def _loss_and_score(self, logits: np.ndarray) -> tuple[float, float]:
+        losses = self.training_set.loss(self.training_set.validation_labels, logits)
+        return float(np.mean(losses)), self.training_set.score(logits)
+
+    def _validation_logits(self) -> np.ndarray:
         rows, labels = self.training_set.validation_rows, self.training_set.validation_labels
         # No more rows at once than training takes.
         pipeline = replace(self.pipeline, size=self.pipeline.size // self.steps.accumulate)
         batches = batches_by_length(rows, pipeline.size)
         fed = self.steps.distribute(pipeline.dataset(rows, labels, batches))
         logits = np.concatenate([self.steps.predict(fed)[: len(numbers)] for numbers in batches])
-        logits = logits[np.argsort(np.concatenate(batches))]
-        return float(np.mean(self.training_set.loss(labels, logits))), self.training_set.score(
-            logits
-        )
+        return logits[np.argsort(np.concatenate(batches))]
 
     def _resume(self, progress: Progress) -> Progress:
         progress = self.checkpoints.restore(progress)
@@ -165,7 +181,7 @@ class Trainer:
                 last = done == len(batches)
                 if last:
                     bar.close()
-                    self._end_epoch(epoch, progress)
+                    self._end_epoch(epoch + 1, progress)
                 if last or stopping or time.monotonic() - self._saved_at > self.checkpoint_seconds:
                     self.checkpoints.save(progress)
                     self._saved_at = time.monotonic()
@@ -192,12 +208,14 @@ class Trainer:
         )
         return result.stop
 
-    def _end_epoch(self, epoch: int, progress: Progress) -> None:
-        loss, score = self.validate()
+    def _end_epoch(self, number: int, progress: Progress) -> None:
+        logits = self._validation_logits()
+        loss, score = self._loss_and_score(logits)
         _require_finite(loss, progress)
+        train_loss = progress.epoch_loss_sum / self.training_set.steps_per_epoch
         result = EpochResult(
-            epoch=epoch + 1,
-            train_loss=progress.epoch_loss_sum / self.training_set.steps_per_epoch,
+            epoch=number,
+            train_loss=train_loss if number else None,
             validation_loss=loss,
             validation_score=score,
         )
@@ -209,6 +227,12 @@ class Trainer:
         )
         shown = (f"{NAMES[name]} {format_metric(name, value)}" for name, value in figures.items())
         log.info("Validation: %s", ", ".join(shown))
+        if number and self.training_set.is_at_chance(logits):
+            log.warning(
+                "After epoch %d the model is at chance on the validation rows. If it stays there, "
+                "try a lower learning rate, another seed or more rows.",
+                number,
+            )
         if progress.best is result:
             self.checkpoints.save_best(progress)
 

@@ -24,6 +24,8 @@ from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Toke
 from keras_figlang.neural.training.objectives import Objective
 from keras_figlang.runs.interfaces import TrainingData
 
+_SHUFFLES, _LEAST_GAIN = 20, 0.005
+
 
 class TrainingSet(ABC):
     """Rows, their targets, the loss and the metric."""
@@ -76,6 +78,10 @@ class TrainingSet(ABC):
     def score(self, logits: np.ndarray) -> float:
         """The metric, from the model's output for the validation rows."""
 
+    def is_at_chance(self, logits: np.ndarray) -> bool:
+        """Whether the validation rows' logits would suit other rows about as well."""
+        return False
+
     @abstractmethod
     def _vary(self, random: np.random.Generator) -> list[TokenRow]: ...
 
@@ -111,6 +117,14 @@ class LabelledRows(TrainingSet):
         target = self.objective.target
         decided = target.decide(np.asarray(activate(target, logits)))
         return measure(target, self.validation_labels.gold[:, : target.outputs], decided)
+
+    def is_at_chance(self, logits: np.ndarray) -> bool:
+        random = np.random.default_rng(0)
+        own, *shuffled = (
+            np.mean(self.loss(self.validation_labels, each))
+            for each in (logits, *(random.permutation(logits) for _ in range(_SHUFFLES)))
+        )
+        return bool(own > (1 - _LEAST_GAIN) * np.mean(shuffled))
 
     def _vary(self, random: np.random.Generator) -> list[TokenRow]:
         bare = random.random(len(self._rows)) < self.settings.context_dropout

@@ -1,12 +1,8 @@
-"""Fetching from a mock of the Hugging Face Hub, on this machine's loopback address."""
+"""Fetching encoders from a mock of the Hugging Face Hub."""
 
-import hashlib
-import http.server
 import json
 import shutil
-import threading
 import time
-from dataclasses import dataclass, field
 
 import ml_dtypes
 import numpy as np
@@ -17,38 +13,8 @@ from safetensors.numpy import load_file, save_file
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.model_files import local_weights_digest
+from tests.support.hub import NAME, NEW, OLD, Hub, serving
 from tests.support.tiny_encoders import write_encoder
-
-NAME, OLD, NEW = "owner/model", "1" * 40, "2" * 40
-
-
-@dataclass
-class Hub:
-    commits: dict
-    references: dict
-    # A status and an error code to answer everything with.
-    refusal: tuple | None = None
-    # As the Hub does, and some of its mirrors do not.
-    names_errors: bool = True
-    requests: list = field(default_factory=list)
-
-    def answer(self, path):
-        self.requests.append(path)
-        revision, _, file = path.removeprefix(f"/{NAME}/resolve/").partition("/")
-        commit = self.references.get(revision, revision)
-        if self.refusal:
-            return self.refusal[0], {"X-Error-Code": self.refusal[1]}, b""
-        if commit not in self.commits:
-            return 404, {"X-Error-Code": "RevisionNotFound"}, b""
-        headers = {"X-Repo-Commit": commit}
-        if not (self.commits[commit] / file).is_file():
-            return (
-                404,
-                headers | {"X-Error-Code": "EntryNotFound"} if self.names_errors else {},
-                b"",
-            )
-        content = (self.commits[commit] / file).read_bytes()
-        return 200, headers | {"ETag": hashlib.sha256(content).hexdigest()}, content
 
 
 @pytest.fixture
@@ -57,36 +23,8 @@ def hub(encoders, tmp_path, monkeypatch):
         OLD: shutil.copytree(encoders["roberta"], tmp_path / "old"),
         NEW: write_encoder(tmp_path / "new", "roberta", seed=1),
     }
-    hub = Hub(commits, {"main": OLD, "v2": NEW})
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, content = hub.answer(self.path)
-            self.send_response(status)
-            for name, value in (headers | {"Content-Length": len(content)}).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(content if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-        def log_message(self, *arguments):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        for name, value in {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_CACHE": str(tmp_path / "cache"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
-        }.items():
-            monkeypatch.setattr(constants, name, value)
+    with serving(Hub(commits, {"main": OLD, "v2": NEW}), tmp_path, monkeypatch) as hub:
         yield hub
-        server.shutdown()
 
 
 def kernel(name):

@@ -217,8 +217,13 @@ def test_the_train_command_on_a_mock_tpu(
     monkeypatch.setattr(tf.distribute, "TPUStrategy", CompilingStrategy)
     monkeypatch.setenv("FIGLANG_CACHE_DIR", str(tmp_path / "cache"))
     request.addfinalizer(open_devices.cache_clear)
-    flags = ["--strategy", "tpu", "--precision", "auto", "--max-length", 48, "--epochs", 4]
-    result = figlang(*command, *flags, "--out", "run")
+    flags = ["--strategy", "tpu", "--max-length", 48, "--epochs", 4]
+    result = figlang(
+        *(each for each in command if each not in ("--precision", "float32")),
+        *flags,
+        "--out",
+        "run",
+    )
     assert result.returncode == 0, result.stderr
     assert [call[0] for call in mock_tpu.mock_calls] == ["resolver", "connect", "initialize"]
     # Token ids at one shape, and so no cached states.

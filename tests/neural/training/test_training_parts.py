@@ -82,3 +82,15 @@ def test_cached_states_belong_to_their_weights_and_roles(encoders):
     assert not np.allclose(alone, paired, atol=0.01)
     network.trunk.weights[-1].assign_add(np.ones(network.trunk.weights[-1].shape))
     assert not np.allclose(through_cache()[0], alone, atol=0.01)
+
+
+def test_chance_is_told_from_learning_however_confident_the_logits(encoders):
+    recipe, rows = FineTune(encoder=str(encoders["bert"])), DEMO.read("test")
+    preprocessor = Preprocessor.of(Pretrained(recipe.encoder), recipe.text, ["conversation"])
+    data = TrainingData(DEMO.target, rows, rows, 0)
+    labelled = LabelledRows(recipe.settings(DEMO.target), data, preprocessor)
+    gold = DEMO.target.encode(rows)
+    assert labelled.is_at_chance(np.float32([0, 0.3]) + 0.001 * gold)
+    assert not labelled.is_at_chance(0.2 * gold)
+    # A quarter are wrong, and cost more than a constant would.
+    assert not labelled.is_at_chance(20 * np.vstack([1 - gold[:20], gold[20:]]))

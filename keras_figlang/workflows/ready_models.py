@@ -1,0 +1,48 @@
+"""Whatever stands for a RUN: a folder, an uploaded run, or a Hugging Face classifier."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import filelock
+
+from keras_figlang.data.locations import cache_folder
+from keras_figlang.neural.pretrained.model_files import ModelFiles, local_weights_digest
+from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.run import RECORD_FILE, Run
+from keras_figlang.version import __version__
+from keras_figlang.workflows import sharing
+from keras_figlang.workflows.classifiers import convert_classifier
+
+# `Path` turns the two slashes into one.
+_ON_HUB = re.compile("hf://?", re.IGNORECASE)
+
+
+def open_run(name: str | os.PathLike[str], labels: Mapping[str, object] | None = None) -> Run:
+    """`labels` gives some of its labels other names."""
+    typed, folder = os.fspath(name), Path(name).expanduser()
+    if prefix := _ON_HUB.match(typed):
+        folder = _cached(ModelFiles(f"hf://{typed[prefix.end() :]}"))
+    elif (folder / "config.json").is_file() and not (folder / RECORD_FILE).exists():
+        folder = _cached(ModelFiles(str(folder.resolve())))
+    run = Run.open(folder)
+    return run.with_labels(labels) if labels else run
+
+
+def _cached(files: ModelFiles) -> Path:
+    """A run folder in the cache, made once for each version of the model."""
+    config = files.json("config.json")
+    version = files.commit or local_weights_digest([files.name])
+    key = hashlib.sha256(f"{files.name} {version} {config} {__version__}".encode()).hexdigest()
+    short_name = re.sub(r"[^\w-]+", "-", Path(files.name.partition("@")[0]).name)
+    folder = cache_folder() / "models" / key[:16] / short_name
+    if not folder.exists():
+        # Workers that start together would each make it.
+        with filelock.FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                is_run = config.get("model_type") == sharing.LIBRARY
+                with atomic_folder(folder) as partial:
+                    (sharing.fetch if is_run else convert_classifier)(files, partial)
+    return folder
