@@ -62,10 +62,10 @@ class TermCounter:
         from sklearn.preprocessing import normalize
 
         texts, blocks = _texts(self.terms, examples), []
-        for text, counter, rarity in self._blocks:
+        for text, counter, idf in self._blocks:
             matrix = counter.transform(texts[text])
             if not counts:
-                matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
+                matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
                 matrix = normalize(matrix)
             blocks.append(matrix)
         return sparse.csr_matrix(sparse.hstack(blocks))

@@ -60,8 +60,8 @@ class Linear(TermRecipe, frozen=True):
     def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
         from sklearn.linear_model import Ridge  # Slow to import.
 
-        matrix = TermCounter(terms).matrix(data.taught)
-        gold = soft_labels(data.target, data.taught, TEACHER_SHARE).astype(np.float64)
+        matrix = TermCounter(terms).matrix(data.fitted_rows)
+        gold = soft_labels(data.target, data.fitted_rows, TEACHER_SHARE).astype(np.float64)
         weights = data.target.loss_weights(gold, self.class_weighting)
         if isinstance(data.target, Score):
             ridge = Ridge(1 / self.inverse_regularisation).fit(matrix, gold[:, 0])

@@ -43,7 +43,7 @@ class TermRecipe(Recipe, frozen=True):
         stage.finish({"features": sum(map(len, terms.weights.values()))})
 
     def _rows(self, data: TrainingData) -> Sequence[Example]:
-        return data.taught if self.learns_from_teacher else data.train
+        return data.fitted_rows if self.learns_from_teacher else data.train
 
     def _cost(self, target: Target) -> float:
         """Roughly, as a multiple of the time that it takes to count the terms."""

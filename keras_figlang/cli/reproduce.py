@@ -10,10 +10,10 @@ from keras_figlang.cli.train_flags import add_execution_flags, execution_flags
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.reproduce.comparison import as_csv, as_markdown, compare
-from keras_figlang.reproduce.reproduction import Grid, find_rows
+from keras_figlang.reproduce.reproduction import Reproduction, find_rows
 from keras_figlang.reproduce.table_rows import TABLE_ROWS
 from keras_figlang.runs.atomic import write_text
-from keras_figlang.runs.claims import DEFAULT_PARENT
+from keras_figlang.runs.run_folder import DEFAULT_PARENT
 
 log = logging.getLogger(__name__)
 
@@ -44,28 +44,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    grid = Grid(options.results, options.runs, options.data_dir, execution_flags(options))
+    reproduction = Reproduction(
+        options.results, options.runs, options.data_dir, execution_flags(options)
+    )
     rows, failed = find_rows(options.rows), []
     try:
         for seed, row in itertools.product(range(options.seeds), rows):
             try:
-                grid.finish(row, seed)
+                reproduction.finish(row, seed)
             except InputError as error:
                 log.warning("%s", error)
                 failed.append(row.name)
     finally:
-        _write_tables(grid)
+        _write_tables(reproduction)
     if failed:
         raise InputError(f"These rows did not finish: {', '.join(dict.fromkeys(failed))}.")
 
 
-def _write_tables(grid: Grid) -> None:
-    measured = {name: found for name, row in TABLE_ROWS.items() if (found := grid.measured(row))}
+def _write_tables(reproduction: Reproduction) -> None:
+    measured = {
+        name: found for name, row in TABLE_ROWS.items() if (found := reproduction.measured(row))
+    }
     lines = [
         compare(name, TASKS[row.task], row.paper, row.references, measured)
         for name, row in TABLE_ROWS.items()
     ]
-    write_text(grid.results / "table.csv", as_csv(lines))
-    write_text(grid.results / "table.md", table := as_markdown(lines))
+    write_text(reproduction.results / "table.csv", as_csv(lines))
+    write_text(reproduction.results / "table.md", table := as_markdown(lines))
     print(table, end="")
-    log.info("The tables are in %s.", grid.results.absolute())
+    log.info("The tables are in %s.", reproduction.results.absolute())

@@ -61,7 +61,7 @@ def headline_metrics(target: Target, scores: Scores) -> list[str]:
     return list(dict.fromkeys(shown + ["micro_f1"] * isinstance(target, LabelSet)))
 
 
-def merit(metric: str, value: float) -> float:
+def higher_is_better(metric: str, value: float) -> float:
     """The value, turned so that more is better."""
     return -value if metric in _ERRORS else value
 

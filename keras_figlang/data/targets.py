@@ -209,12 +209,12 @@ def _array(rows: list, target: Classes | LabelSet | Score) -> np.ndarray:
 
 def soft_labels(target: Target, examples: Sequence[Example], teacher_share: float) -> np.ndarray:
     """Gold labels moved that far towards a teacher's outputs, or without a label the outputs."""
-    aims = np.zeros((len(examples), target.outputs), np.float32)
+    targets = np.zeros((len(examples), target.outputs), np.float32)
     labelled = [n for n, row in enumerate(examples) if row.label is not None or not row.teacher]
-    aims[labelled] = target.encode([examples[n] for n in labelled])
-    for aim, row in zip(aims, examples, strict=True):
+    targets[labelled] = target.encode([examples[n] for n in labelled])
+    for row_target, row in zip(targets, examples, strict=True):
         if row.soft_label:
-            aim[:] = row.soft_label
+            row_target[:] = row.soft_label
         if row.teacher:
-            aim += (1 if row.label is None else teacher_share) * (row.teacher - aim)
-    return aims
+            row_target += (1 if row.label is None else teacher_share) * (row.teacher - row_target)
+    return targets

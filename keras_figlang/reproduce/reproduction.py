@@ -46,7 +46,7 @@ def find_rows(patterns: Sequence[str]) -> list[TableRow]:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Reproduction:
     """`results` keeps each row's predictions and record, and `runs` the models."""
 
     results: Path

@@ -27,7 +27,7 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
         raise damaged(path) from error
 
 
-def remembered(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+def cached_outputs(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
     """A model's outputs, computed once and kept at `path`."""
     if not path.exists():
         write_arrays(path, [("outputs", compute())])

@@ -15,7 +15,7 @@ from keras_figlang.data.splits import apart_from
 from keras_figlang.data.targets import DEFAULT_THRESHOLD, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.runs.arrays import remembered
+from keras_figlang.runs.arrays import cached_outputs
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.settings_model import SettingsModel
@@ -51,7 +51,7 @@ class TrainingData:
         return apart_from([*self.validation, *self.reserved], rows, self.copy_keys)
 
     @property
-    def taught(self) -> list[Example]:
+    def fitted_rows(self) -> list[Example]:
         """The training rows, and the unlabelled ones for which a teacher has given outputs."""
         return [*self.train, *(row for row in self.unlabelled if row.teacher is not None)]
 
@@ -213,7 +213,7 @@ class Recipe(SettingsModel, frozen=True):
         With `hidden`, a mask of the validation rows, every threshold and fusion weight is chosen
         again without those rows, so that their score is fair.
         """
-        outputs = remembered(
+        outputs = cached_outputs(
             stage.folder / "validation.npz",
             lambda: self.outputs(data.validation, data.target, stage, execution),
         )

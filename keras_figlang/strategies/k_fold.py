@@ -12,7 +12,7 @@ from keras_figlang.data.splits import apart_from, folds
 from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.runs.arrays import open_arrays, remembered, write_arrays
+from keras_figlang.runs.arrays import cached_outputs, open_arrays, write_arrays
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import HeldOut, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor
@@ -59,14 +59,14 @@ class KFold(Wrapper, frozen=True):
         fold_of = np.zeros(len(data.train), int)
         if execution.is_chief:
             # Stored, so that a resumed run keeps its folds whatever a later release would deal.
-            fold_of = remembered(stage.folder / _ASSIGNMENT_FILE, lambda: self._assign(data))
+            fold_of = cached_outputs(stage.folder / _ASSIGNMENT_FILE, lambda: self._assign(data))
         fold_of = execution.from_chief(fold_of.astype(np.float32)).astype(int)
         for name, rest, numbers in self._splits(data, fold_of):
             member, fold = stage.child(name), [data.train[row] for row in numbers]
             fit_part(self.recipe, rest, member, execution)
             if not execution.is_chief:
                 continue
-            outputs[numbers] = remembered(
+            outputs[numbers] = cached_outputs(
                 member.folder / "fold.npz",
                 lambda: self.recipe.outputs(fold, target, member, execution),  # noqa: B023
             )

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from keras_figlang.data.examples import Example
-from keras_figlang.runs.arrays import remembered
+from keras_figlang.runs.arrays import cached_outputs
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import HeldOut, Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.stage import Stage
@@ -109,7 +109,7 @@ def shared_outputs(
     """A finished stage's outputs for `rows`, on every worker."""
     outputs = np.zeros((len(rows), data.target.outputs), np.float32)
     if execution.is_chief:
-        outputs = remembered(
+        outputs = cached_outputs(
             stage.folder / "outputs.npz",
             lambda: recipe.outputs(rows, data.target, stage, execution),
         )

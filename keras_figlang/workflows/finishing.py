@@ -50,7 +50,7 @@ def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: 
             _export(run)
 
 
-def require_sound(run: Run, data: TrainingData) -> None:
+def require_valid_weights(run: Run, data: TrainingData) -> None:
     """Predicting reads every weight, and checks it against its checksum."""
     try:
         predictor = recipe_of(run).load(run.settings.target, run.model)

@@ -26,13 +26,13 @@ from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.starting import Start
 from keras_figlang.reports.plan_text import format_plan
-from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Fields, Recipe
 from keras_figlang.runs.run import Record, Run, RunSettings
+from keras_figlang.runs.run_folder import RunFolder
 from keras_figlang.runs.stage import Stage
 from keras_figlang.version import __version__
-from keras_figlang.workflows.finishing import finish, require_sound
+from keras_figlang.workflows.finishing import finish, require_valid_weights
 from keras_figlang.workflows.ready_models import open_run
 from keras_figlang.workflows.run_data import built_in_task, own_task
 from keras_figlang.workflows.sampling import Sample, Sides
@@ -115,7 +115,7 @@ class Training:
             dev_file=_place(dev.source if dev else None),
             unlabelled_file=_place(request.unlabelled),
         )
-        self._claim = Claim(record, self._recipe, request.out)
+        self._run_folder = RunFolder(record, self._recipe, request.out)
         self._data = self._sample.split(record)
 
     def dry_run(self) -> str:
@@ -131,11 +131,11 @@ class Training:
             with tempfile.TemporaryDirectory() as unused:
                 recipe.fit(self._data, Stage(Path(unused), Path(unused)), execution)
             return None
-        if not Run(self._claim.folder(), self._claim.record).model.finished:
+        if not Run(self._run_folder.folder(), self._run_folder.record).model.finished:
             log.info("%s\n", self._plan(execution))
-        with self._claim.hold() as run:
+        with self._run_folder.hold() as run:
             if run.model.finished:
-                require_sound(run, self._data)
+                require_valid_weights(run, self._data)
                 log.info("%s is already trained with these settings.", run.folder)
             # A resumed run keeps the split that it began with.
             data = self._sample.split(run.record)
@@ -147,7 +147,7 @@ class Training:
 
     def _plan(self, execution: Execution) -> str:
         stages = self._recipe.plan(self._data, execution)
-        return format_plan(self._task, self._data, stages, self._claim.folder())
+        return format_plan(self._task, self._data, stages, self._run_folder.folder())
 
 
 def _finished_run(name: Path | None) -> Run | None:

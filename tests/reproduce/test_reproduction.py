@@ -16,7 +16,7 @@ from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
 from keras_figlang.reproduce.commands import run_command
 from keras_figlang.reproduce.comparison import Measured, RowRecord, compare
-from keras_figlang.reproduce.reproduction import Grid
+from keras_figlang.reproduce.reproduction import Reproduction
 from keras_figlang.reproduce.table_rows import TABLE_ROWS
 from tests.support.files import printed_rows, write_jsonl
 
@@ -101,7 +101,7 @@ def test_without_the_test_set_the_table_is_left_as_it_is(figlang, haha, stored):
 
 
 def test_a_grid_that_is_stopped_writes_the_rows_so_far(figlang, haha, stored, monkeypatch):
-    monkeypatch.setattr(Grid, "_train", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(Reproduction, "_train", Mock(side_effect=KeyboardInterrupt))
     assert figlang("reproduce", "reddit-linear", "--data-dir", haha).returncode == 130
     assert "+0.0000 from haha-rating-default, p = 1" in (stored.parent / "table.md").read_text()
 

@@ -69,7 +69,7 @@ class Convolution(NeuralRecipe, frozen=True):
             f"cleaning: {self.cleaning}",
             "Training": self.settings(data.target).schedule,
         }
-        rows = len(data.taught)
+        rows = len(data.fitted_rows)
         seconds = _FIXED_SECONDS + rows * self.epochs / _ROWS_A_SECOND
         return [PlannedStage("train a convolution", rows, seconds, details)]
 

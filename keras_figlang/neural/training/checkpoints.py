@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
-from keras_figlang.data.metrics import merit
+from keras_figlang.data.metrics import higher_is_better
 from keras_figlang.errors import InputError
 from keras_figlang.neural.models.storage import load_weights, save_weights
 from keras_figlang.runs.arrays import open_arrays, write_arrays
@@ -40,7 +40,10 @@ class Progress(BaseModel):
     def best(self) -> EpochResult:
         return max(
             self.history,
-            key=lambda past: (merit(self.metric, past.validation_score), -past.validation_loss),
+            key=lambda past: (
+                higher_is_better(self.metric, past.validation_score),
+                -past.validation_loss,
+            ),
         )
 
 

@@ -159,7 +159,7 @@ def train_convolution(
 ) -> None:
     encoder = open_encoder(settings.encoder) if settings.encoder else None
     size = settings.words if encoder else settings.words // 2
-    vocabulary = word_vocabulary(data.taught, settings.text.rules, size, encoder)
+    vocabulary = word_vocabulary(data.fitted_rows, settings.text.rules, size, encoder)
     vectors = word_vectors(vocabulary, encoder, settings.width) if encoder else None
     words, width = len(vocabulary.tokens), settings.width if vectors is None else vectors.shape[1]
     with _building(data.seed, execution) as static_shapes, computing_in("float32"):

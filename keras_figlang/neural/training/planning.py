@@ -31,7 +31,7 @@ def plan_fine_tuning(
     network, text = settings.network, settings.text
     cache, devices = StateCache(), open_devices(execution)
     row_tokens = _row_tokens(settings, data)
-    train, validation = row_tokens * len(data.taught), row_tokens * len(data.validation)
+    train, validation = row_tokens * len(data.fitted_rows), row_tokens * len(data.validation)
     encoder, trunk = network.encoder, network.trunk_layers or 0
     layer_seconds = layer_operations(encoder) / _rate(execution)
 

@@ -93,13 +93,15 @@ class LabelledRows(TrainingSet):
         self, settings: TrainingSettings, data: TrainingData, preprocessor: Preprocessor
     ) -> None:
         super().__init__(settings, data.seed)
-        self._rows = self._bare_rows = preprocessor.rows(data.taught)
+        self._rows = self._bare_rows = preprocessor.rows(data.fitted_rows)
         if settings.context_dropout:
-            self._bare_rows = preprocessor.rows([replace(row, context=()) for row in data.taught])
+            self._bare_rows = preprocessor.rows(
+                [replace(row, context=()) for row in data.fitted_rows]
+            )
         self.objective = Objective(data.target, settings.outputs)
         self.metric = data.target.metric
         self.labels = self.objective.soft_targets(
-            data.taught, settings.class_weighting, settings.teacher_share
+            data.fitted_rows, settings.class_weighting, settings.teacher_share
         )
         self.validation_rows = preprocessor.rows(data.validation)
         self.validation_labels = self.objective.soft_targets(data.validation)

@@ -56,10 +56,10 @@ def test_a_fine_tuned_teacher_gives_its_outputs_and_its_word_vectors(
     assert result.returncode == 0, result.stderr
 
     settings, data, _ = rows.call_args.args
-    assert settings.encoder == str(encoders["roberta"]) and len(data.taught) > len(data.train)
-    expected = load_predictor(Run.open(tmp_path / "teacher")).predict(data.taught)
+    assert settings.encoder == str(encoders["roberta"]) and len(data.fitted_rows) > len(data.train)
+    expected = load_predictor(Run.open(tmp_path / "teacher")).predict(data.fitted_rows)
     assert np.ptp(expected[:, 1]) > 0.05
-    np.testing.assert_allclose([row.teacher for row in data.taught], expected, atol=5e-3)
+    np.testing.assert_allclose([row.teacher for row in data.fitted_rows], expected, atol=5e-3)
     shutil.rmtree(tmp_path / "teacher")
     assert figlang("predict", "student", "--text", "Oh great").returncode == 0
 

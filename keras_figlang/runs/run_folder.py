@@ -23,7 +23,7 @@ Comparison = tuple[str, Any, Any]
 
 
 @dataclass(frozen=True)
-class Claim:
+class RunFolder:
     """A run's wish for the folder `out`, or with None for a default one."""
 
     record: Record

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from keras_figlang.recipes.loading import recipe_of
-from keras_figlang.runs.claims import Claim
 from keras_figlang.runs.run import Run
+from keras_figlang.runs.run_folder import RunFolder
 from keras_figlang.workflows.training import Request, Training
 from tests.support.tiny_encoders import write_encoder
 
@@ -39,7 +39,7 @@ def test_a_users_own_files_are_never_a_run_folder(figlang, tmp_path, out):
 
 def test_a_second_writer_is_refused(figlang, linear_run):
     run = Run.open(linear_run)
-    with Claim(run.record, recipe_of(run), linear_run).hold():
+    with RunFolder(run.record, recipe_of(run), linear_run).hold():
         result = figlang(*LINEAR, "--out", linear_run)
     assert result.returncode == 2
     assert "Another process is training" in result.stderr
@@ -73,7 +73,7 @@ def test_new_weights_in_a_local_encoders_folder_make_another_run(tmp_path, monke
 
 def test_a_default_name_taken_during_planning_is_passed_over(figlang, linear_run):
     run = Run.open(linear_run)
-    claim = Claim(run.record, recipe_of(run), None)
+    claim = RunFolder(run.record, recipe_of(run), None)
     assert claim.folder().name == "demo-linear"
     figlang(*LINEAR, "--seed", 1)
     with claim.hold() as held:
