@@ -15,6 +15,8 @@ _LEGEND = """
 A difference is this row's score less the named row's; for RMSE, less is better. Its p-value is from
 a paired bootstrap of the test rows. Only the rows with "paper" in their names follow a paper's
 recipe. The others are ours, beside its figure for the nearest architecture or for its best system.
+Rows with "general" in their names use outside data. Their minutes include the general model's, and
+those with "zero-labels" are that model itself, which has seen none of the task's rows.
 """
 
 
@@ -26,6 +28,14 @@ class RowRecord(BaseModel, frozen=True):
     hardware: str
     package_version: str
     recipe: dict[str, Any]
+
+    def after(self, start: "RowRecord") -> "RowRecord":
+        """With the command and the time of the run that it started from."""
+        whole = {
+            "command": f"{start.command} --out start && {self.command} --from start",
+            "training_seconds": start.training_seconds + self.training_seconds,
+        }
+        return self.model_copy(update=whole)
 
 
 @dataclass(frozen=True)

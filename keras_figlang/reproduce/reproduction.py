@@ -64,11 +64,7 @@ class Reproduction:
             log.info("Row %s, seed %d: kept from %s.", row.name, seed, folder)
             return
         log.info("Row %s, seed %d", row.name, seed)
-        run = self.runs / (f"{row.name}-seed-{seed}" if seed else row.name)
-        if (run / RECORD_FILE).exists():
-            _require_current(Run.open(run).settings.recipe, row, run)
-        if not (run / _RECORD).exists():
-            _write_record(run, self._train(row, seed, run))
+        run = self._trained(row, seed)
         _write_record(folder, _read_record(run))
         self._predict(run, row.task, folder / _PREDICTIONS)
 
@@ -88,9 +84,23 @@ class Reproduction:
         decided, records = zip(*found, strict=True)
         return Measured(TASKS[row.task].target.encode(examples), decided, records)
 
-    def _train(self, row: TableRow, seed: int, run: Path) -> RowRecord:
+    def _trained(self, row: TableRow, seed: int) -> Path:
+        """The row's run folder. Rows that start from one general model train it once."""
+        start = self._trained(row.start, seed) if row.start else None
+        if start and row.zero_labels:
+            return start
+        run = self.runs / (f"{row.name}-seed-{seed}" if seed else row.name)
+        if (run / RECORD_FILE).exists():
+            _require_current(_recipe(Run.open(run), row), row, run)
+        if not (run / _RECORD).exists():
+            record = self._train(row, seed, run, start)
+            _write_record(run, record.after(_read_record(start)) if start else record)
+        return run
+
+    def _train(self, row: TableRow, seed: int, run: Path, start: Path | None) -> RowRecord:
         command = ["train", *self._flags(row, seed)]
         places = ["--out", str(run), *["--data-dir", str(self.data_dir)] * bool(self.data_dir)]
+        places += ["--from", str(start)] if start else []
         clock = run.with_name(f"{run.name}.seconds")
         earlier = read_json(clock) if clock.exists() and run.exists() else 0.0
         run_command([*command, *places], lambda seconds: write_text(clock, str(earlier + seconds)))
@@ -100,7 +110,7 @@ class Reproduction:
             training_seconds=round(read_json(clock)),
             hardware=_hardware(trained),
             package_version=trained.record.package_version,
-            recipe=trained.settings.recipe,
+            recipe=_recipe(trained, row),
         )
 
     def _test_rows(self, task: str) -> list[Example]:
@@ -129,6 +139,11 @@ class Reproduction:
             posts = Path(folder, "posts.jsonl")
             write_text(posts, "".join(f"{json.dumps(row)}\n" for row in rows))
             run_command(["predict", str(run), str(posts), "--output", str(output)])
+
+
+def _recipe(run: Run, row: TableRow) -> Fields:
+    """Without the path of the run that it started from."""
+    return run.settings.recipe | ({"encoder": row.start.name} if row.start else {})
 
 
 def _read(folder: Path, row: TableRow, examples: Sequence[Example]) -> tuple[np.ndarray, RowRecord]:

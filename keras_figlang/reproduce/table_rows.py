@@ -1,11 +1,14 @@
 """Every row of both papers' tables, and ours beside them, by name."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.recipes import humour
 from keras_figlang.recipes.choosing import choose_recipe
+from keras_figlang.recipes.starting import Start
 from keras_figlang.runs.interfaces import Recipe
 from keras_figlang.strategies.k_fold import KFold
 
@@ -19,9 +22,20 @@ class TableRow:
     settings: dict[str, str] = field(default_factory=dict)
     # The paper's test score in the task's `paper_metric`: for this model, or for its like.
     paper: float | None = None
+    # The general model that it starts from, or with `zero_labels`, that predicts in its place.
+    start: "TableRow | None" = None
+    zero_labels: bool = False
 
     def chosen_recipe(self) -> Recipe:
-        return choose_recipe(self.recipe, TASKS[self.task], self.settings)
+        """The folder that it starts from goes by that row's name."""
+        if self.start is None:
+            return choose_recipe(self.recipe, TASKS[self.task], self.settings)
+        general = self.start.chosen_recipe()
+        if self.zero_labels:
+            return general
+        assert isinstance(general, FineTune)
+        start = Start(self.start.name, general, layers=sys.maxsize)
+        return choose_recipe(self.recipe, TASKS[self.task], self.settings, start=start)
 
     @property
     def references(self) -> list[str]:
@@ -68,6 +82,10 @@ def _sarcasm(task: str, column: int) -> Iterator[TableRow]:
     yield TableRow(f"{task}-bert-base", task, "default", bert, published["bert-base single"])
     yield TableRow(f"{task}-linear", task, "linear")
     yield TableRow(f"{task}-best", task, "best", paper=max(published.values()))
+    for name, recipe in {"general": "default", "general-best": "best"}.items():
+        start, best = TableRow(name, "general", recipe), max(published.values())
+        yield TableRow(f"{task}-{name}", task, paper=best, start=start)
+        yield TableRow(f"{task}-{name}-zero-labels", task, start=start, zero_labels=True)
     for model, paper in published.items():
         encoder, arch = model.split()
         shape = {"arch": "lstm", "turns": "0"} if arch == "response-only" else {"arch": arch}

@@ -12,12 +12,16 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+from keras_figlang import FineTune
+from keras_figlang.cli.main import main
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
+from keras_figlang.reproduce import reproduction
 from keras_figlang.reproduce.commands import run_command
 from keras_figlang.reproduce.comparison import Measured, RowRecord, compare
 from keras_figlang.reproduce.reproduction import Reproduction
-from keras_figlang.reproduce.table_rows import TABLE_ROWS
+from keras_figlang.reproduce.table_rows import TABLE_ROWS, TableRow
+from keras_figlang.workflows import finishing
 from tests.support.files import printed_rows, write_jsonl
 
 RECORD = {"command": "", "training_seconds": 1, "hardware": "", "package_version": ""}
@@ -63,6 +67,30 @@ def test_a_row_is_run_once_and_its_table_comes_from_its_predictions(
     stale = figlang(*command)
     assert stale.returncode == 2 and stale.stdout.count("not run") == len(TABLE_ROWS)
     assert (tmp_path / "out/haha-target-linear/predictions.jsonl").exists()
+
+
+def test_rows_share_their_general_model_and_record_no_path(
+    figlang, encoders, tmp_path, monkeypatch
+):
+    def in_process(arguments, tick=lambda seconds: None):
+        assert main(arguments) == 0
+        tick(60)
+
+    monkeypatch.setattr(reproduction, "run_command", in_process)
+    monkeypatch.setattr(finishing, "export", lambda predictor, folder: None)
+    start = TableRow("general", "demo", FineTune(encoder=str(encoders["bert"]), epochs=1))
+    tuned = TableRow("tuned", "demo", settings={"epochs": "1"}, start=start)
+    rows = Reproduction(tmp_path / "results", tmp_path / "runs")
+    for row in (tuned, TableRow("untuned", "demo", start=start, zero_labels=True)):
+        rows.finish(row, 0)
+        (record,) = rows.measured(row).records
+        assert record.training_seconds == (120 if row is tuned else 60)
+    (record,) = rows.measured(tuned).records
+    assert record.command.endswith(
+        "--out start && figlang train --task demo --epochs 1 --from start"
+    )
+    assert str(tmp_path) not in record.model_dump_json()
+    assert {each.parent.name for each in tmp_path.glob("runs/*/run.json")} == {"general", "tuned"}
 
 
 @pytest.fixture
