@@ -84,7 +84,13 @@ def transfer_sets() -> dict[str, list[Example]]:
         replace(row, response=re.sub(r"#\w+", "", row.response))
         for row in TASKS["twitter"].read("train")
     ]
-    return {"reddit": TASKS["reddit"].read("train"), "twitter": tweets, "debates": debates(0)}
+    reddit = TASKS["reddit"].read("train")
+    return {
+        "reddit": reddit,
+        "reddit-reply": [replace(row, context=()) for row in reddit],
+        "twitter": tweets,
+        "debates": debates(0),
+    }
 
 
 def scores(run: Path) -> dict[str, dict[str, float]]:
