@@ -24,7 +24,7 @@ from keras_figlang.runs.run import Run
 from keras_figlang.workflows import prediction, result_files
 from keras_figlang.workflows.evaluation import evaluate
 from keras_figlang.workflows.exporting import Format, export_as
-from keras_figlang.workflows.ready_models import open_run
+from keras_figlang.workflows.ready_models import folder_of, open_run
 from keras_figlang.workflows.run_data import column_choice
 
 
@@ -72,7 +72,7 @@ class Model:
         return Model, (self._run, self._prevalence)
 
     def __fspath__(self) -> str:
-        return str(self._run.folder)
+        return str(folder_of(self._run))
 
     def __repr__(self) -> str:
         return f"<Model {self.folder}>"

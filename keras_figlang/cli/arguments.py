@@ -52,6 +52,10 @@ def path(typed: str) -> Path:
 
 def add_run(parser: argparse.ArgumentParser, **options: Any) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder, or hf://owner/name", **options)
+    add_label_map(parser)
+
+
+def add_label_map(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--map-label",
         action="append",
@@ -61,11 +65,11 @@ def add_run(parser: argparse.ArgumentParser, **options: Any) -> None:
     )
 
 
-def chosen_run(options: argparse.Namespace) -> Run:
+def chosen_run(options: argparse.Namespace, flag: str = "run") -> Run:
     pairs = options.map_label or []
     if len(dict(pairs)) < len(pairs):
         raise InputError("--map-label names a label twice.")
-    return open_run(options.run, dict(pairs))
+    return open_run(getattr(options, flag), dict(pairs))
 
 
 def _pair(typed: str) -> tuple[str, str]:

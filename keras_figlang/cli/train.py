@@ -7,8 +7,10 @@ import time
 
 from keras_figlang.api.requests import training_request
 from keras_figlang.cli import train_flags
-from keras_figlang.cli.arguments import keywords
+from keras_figlang.cli.arguments import chosen_run, keywords
+from keras_figlang.errors import InputError
 from keras_figlang.reports.plan_text import format_duration
+from keras_figlang.workflows.ready_models import folder_of
 from keras_figlang.workflows.training import Training
 
 log = logging.getLogger(__name__)
@@ -18,7 +20,12 @@ add_arguments = train_flags.add_arguments
 
 def run(options: argparse.Namespace) -> None:
     started = time.monotonic()
-    flags = keywords(options, without=("dry_run", "no_calibration"))
+    flags = keywords(options, without=("dry_run", "no_calibration", "map_label"))
+    if options.map_label:
+        if not (options.teacher or options.start_from):
+            raise InputError("--map-label needs --from or --teacher.")
+        flag = "start_from" if options.start_from else "teacher"
+        flags[flag] = folder_of(chosen_run(options, flag))
     training = Training(training_request(**flags, calibrate=not options.no_calibration))
     if options.dry_run:
         print(training.dry_run())

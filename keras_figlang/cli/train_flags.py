@@ -2,7 +2,7 @@
 
 import argparse
 
-from keras_figlang.cli.arguments import add_data_dir, path, whole_number
+from keras_figlang.cli.arguments import add_data_dir, add_label_map, path, whole_number
 from keras_figlang.cli.data_flags import add_file_flags, add_label_flags
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.specs.architecture import ARCHITECTURES
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         help="start from this fine-tuned run, or hf://owner/name",
     )
+    add_label_map(parser)
     parser.add_argument(
         "--unlabelled", metavar="FILE", help="more posts, for a student or for pseudo-labels"
     )

@@ -14,8 +14,12 @@ from keras_figlang.data.examples import Example
 # From texts to keys that are equal for copies. A text that says nothing has no key.
 CopyKeys = Callable[[Iterable[str]], dict[str, str]]
 
-_RETWEET = re.compile(r"""^(?:[\s"“]*[rm]t\b[\s:]*@\w+\s*:?)+|\(?\bvia @\w+\W*$""")
-_NAMES_AND_LINKS = re.compile(r"@[\da-z_À-ӿ]+|<url>|(?:https?://|\bwww\.)[!-~]*")
+_RETWEET = re.compile(r"""^(?:[\s"“]*(?:[rm]t\b[\s:]*@\w+|rt\b)\s*:?)+|\(?\bvia @\w+\W*$""")
+_NAMES_AND_LINKS = re.compile(
+    r"@[\da-z_À-ӿ]+|<(?:url|user)>|(?:https?://|\bwww\.|pic\.(?:twitter|x)\.com/)[!-~]*"
+)
+# Twitter's API also cuts a long tweet, and links to the rest.
+_CUT = re.compile(r"(?:(?P<api>…)|\.\.\.)\s*(?P<link>https?://\S+|<url>)?$")
 _PLACEHOLDER = re.compile(
     r"[\[(<]\s*(deleted|removed|unavailable|eliminado|borrado|image|gif|video|photo)\b[\w ]*[\])>]"
     r"|this (tweet|post|comment|message) (is unavailable|was deleted|has been (deleted|removed))\W*"
@@ -83,7 +87,9 @@ def _wording(text: str) -> str:
 
 
 def _is_cut_retweet(text: str) -> bool:
-    return text.rstrip().endswith(("…", "...")) and bool(_RETWEET.match(text.casefold()))
+    folded = text.rstrip().casefold()
+    cut = _CUT.search(folded[-100:])
+    return bool(cut and (_RETWEET.match(folded) or (cut["api"] and cut["link"])))
 
 
 def _hash(key: str) -> int:

@@ -20,7 +20,7 @@ _AGREEMENTS = {
 }
 _NEGATING_WORD = re.compile(r"(not?|non|sin|un|without)\b")
 _NEGATED = re.compile(r"(?:not|non?|un|in|im|ir|il|dis|des|anti)(?P<stem>.+)|(?P<start>.+)less")
-_FIGURATIVE = re.compile(r"sarc|iron|irón|humo|funny|joke|chiste|satir")
+_FIGURATIVE = re.compile(r"sarc|iron|irón|humo|funny|joke|chiste|satir|figurat")
 
 
 def number(typed: Any) -> float | None:

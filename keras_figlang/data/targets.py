@@ -11,7 +11,14 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.spelling import label_key, label_list, number, only_item, saying_yes, truth
+from keras_figlang.data.spelling import (
+    label_key,
+    label_list,
+    number,
+    only_item,
+    saying_yes,
+    truth,
+)
 from keras_figlang.errors import InputError
 
 DEFAULT_THRESHOLD = 0.5
@@ -186,10 +193,13 @@ def has_two_classes(target: Target) -> bool:
 def corresponding_outputs(old: Target, new: Target) -> dict[int, int]:
     """For each of the new outputs that means the same as an old one, the old one's number.
 
-    Labels correspond by name. Two classes that do not are paired, positive with positive.
+    Labels correspond by name. Of two classes, the one that says yes goes with the one that does.
 
     >>> corresponding_outputs(Classes(names=("a", "b", "c")), Classes(names=("C", "d", "A")))
     {0: 2, 2: 0}
+    >>> ironic = Classes(names=("plain", "irony"))
+    >>> [corresponding_outputs(ironic, Classes(names=names)) for names in (("1", "0"), ("x", "y1"))]
+    [{0: 1, 1: 0}, {}]
     """
     if isinstance(old, Score) and isinstance(new, Score):
         # A small file may not reach the ends of its scale.
@@ -199,7 +209,10 @@ def corresponding_outputs(old: Target, new: Target) -> dict[int, int]:
     found = {n: at for n, name in enumerate(new.names) if (at := old.index(name)) is not None}
     if not (has_two_classes(old) and has_two_classes(new)):
         return found
-    swapped = any(number != at for number, at in found.items())
+    yes = saying_yes(*old.names), saying_yes(*new.names)
+    if not found and None in yes:
+        return {}
+    swapped = any(number != at for number, at in found.items()) if found else yes[0] != yes[1]
     return {0: 1, 1: 0} if swapped else {0: 0, 1: 1}
 
 

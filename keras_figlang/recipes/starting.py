@@ -6,8 +6,9 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.trained_run import TrainedRun
 from keras_figlang.neural.recipes.fine_tune import FineTune
+from keras_figlang.neural.specs.encoder_config import AUTO_TRAIN_LAYERS, TrainLayers
 from keras_figlang.recipes.loading import recipe_of
-from keras_figlang.runs.interfaces import Recipe
+from keras_figlang.runs.interfaces import CountOrAll, Recipe
 from keras_figlang.runs.run import Run
 
 # With these as in the run, the new network begins as the same model.
@@ -21,12 +22,15 @@ class Start(NamedTuple):
     folder: str
     recipe: FineTune
     layers: int
+    # Where it has several encoders, their trained layers differ and cannot become one trunk.
+    unshared_layers: CountOrAll = 0
 
     @classmethod
     def of(cls, run: Run) -> "Start":
-        layers = TrainedRun(str(run.folder)).config.layers
+        trained = TrainedRun(str(run.folder))
+        unshared = trained.network.settings.train_layers if trained.encoders > 1 else 0
         recipe = next(part for part in recipe_of(run).walk() if isinstance(part, FineTune))
-        return cls(str(run.folder), recipe, layers)
+        return cls(str(run.folder), recipe, trained.config.layers, unshared)
 
 
 def starting_from(
@@ -48,8 +52,17 @@ def starting_from(
         inherited |= {"encoder": start.folder, "keep_depth": 1.0}
         if not task.has_context:
             inherited.pop("turns", None)
-        if isinstance(part.train_layers, int):
-            inherited["train_layers"] = min(part.train_layers, start.layers)
+        if (given | flags).get("head_units") == 0:
+            inherited.pop("head_activation", None)
+        inherited["train_layers"] = _train_layers(part, start, same_arch)
         return part.replace(**inherited | given)
 
     return change(recipe)
+
+
+def _train_layers(part: FineTune, start: Start, same_arch: bool) -> TrainLayers:
+    least = start.unshared_layers if same_arch else 0
+    if part.train_layers == "auto" and not least:
+        return "auto"
+    wanted = AUTO_TRAIN_LAYERS if part.train_layers == "auto" else part.train_layers
+    return "all" if wanted == "all" or least == "all" else max(least, min(wanted, start.layers))

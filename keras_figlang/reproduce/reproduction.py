@@ -21,6 +21,7 @@ from keras_figlang.data.files.sources import DataFile
 from keras_figlang.data.tasks.answers import AnswerSheet
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.errors import InputError
+from keras_figlang.neural.recipes.base import trains_a_network
 from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.reproduce.commands import run_command
 from keras_figlang.reproduce.comparison import Measured, RowRecord
@@ -128,7 +129,7 @@ class Reproduction:
         given = {"task": row.task, "recipe": recipe, **row.settings, "seed": str(seed)}
         pairs = (pair for pair in given.items() if pair not in _USUAL_FLAGS)
         words = (word for name, value in pairs for word in (f"--{name}", value))
-        return [*words, *self.execution_flags]
+        return [*words, *(self.execution_flags if trains_a_network(row.chosen_recipe()) else ())]
 
     def _predict(self, run: Path, task: str, output: Path) -> None:
         rows = (

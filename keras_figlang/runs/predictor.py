@@ -68,10 +68,19 @@ class SeparateMember(Member):
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """What a trained recipe predicts with: a weighted sum of models.
+
+    Args:
+        target: What the outputs mean.
+        members: The models, with weights that sum to one.
+        thresholds: One for each output.
+
+    Example:
+        Predictor.fuse([first, second], [0.5, 0.5])
+    """
+
     target: Target
-    # With weights that sum to one.
     members: list[tuple[float, Member]]
-    # One for each output.
     thresholds: np.ndarray
     # Set while a run predicts rows that it trains or validates on.
     training: Execution | None = None

@@ -63,6 +63,8 @@ class Record(BaseModel, frozen=True):
 class Run:
     folder: Path
     record: Record
+    # Whether `record` has other names for the labels than the folder has.
+    is_relabelled: bool = False
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -140,7 +142,7 @@ class Run:
         if isinstance(self.settings.target, Score):
             raise InputError(f"{self.name} predicts a score, which has no labels to map.")
         settings = self.settings.model_copy(update={"target": self.settings.target.renamed(names)})
-        return Run(self.folder, self.record.model_copy(update={"settings": settings}))
+        return Run(self.folder, self.record.model_copy(update={"settings": settings}), True)
 
     @property
     def calibration_stage(self) -> Stage:

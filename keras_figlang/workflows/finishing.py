@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from pathlib import Path
 
 import numpy as np
 
@@ -9,13 +10,13 @@ from keras_figlang.data.metrics import NAMES, format_metric
 from keras_figlang.data.targets import Score
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.recipes.base import NeuralRecipe
+from keras_figlang.neural.recipes.base import trains_a_network
 from keras_figlang.neural.recipes.stored import StoredNetwork, discard_unused_bases
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.recipes.loading import load_predictor, recipe_of
 from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.model_card import model_card
-from keras_figlang.runs.arrays import write_arrays
+from keras_figlang.runs.arrays import open_arrays, write_arrays
 from keras_figlang.runs.atomic import write_text
 from keras_figlang.runs.calibration import Calibration, label_shares
 from keras_figlang.runs.execution import Execution
@@ -44,7 +45,7 @@ def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: 
         write_arrays(run.held_out, arrays.items())
         _write_model_card(run, task, recipe, data, decided)
     # The other recipes finish without TensorFlow.
-    if any(isinstance(part, NeuralRecipe) for part in recipe.walk()):
+    if trains_a_network(recipe):
         _discard_damaged_export(run)
         if not run.saved_model.exists():
             _export(run)
@@ -55,9 +56,14 @@ def require_valid_weights(run: Run, data: TrainingData) -> None:
     try:
         predictor = recipe_of(run).load(run.settings.target, run.model)
         predictor.predict(data.validation[:1])
+        if run.calibration_stage.finished:
+            run.calibration()
+        for path in filter(Path.exists, (run.row_hashes, run.held_out)):
+            with open_arrays(path) as arrays:
+                dict(arrays)
     except InputError as error:
         raise InputError(
-            f"{run.folder} has these settings, but cannot predict: {error} To train it again, "
+            f"{run.folder} has these settings, but cannot be used: {error} To train it again, "
             "delete that folder or choose another --out."
         ) from error
 

@@ -63,7 +63,11 @@ def gold_rows(
         split = split or "test"
         return GoldRows(task, split, f"{task.name} {split}", task.read(split, data_dir), True)
     if run and not trained_task:
-        return _from_file(own_task(run, data, columns), task, split)
+        own = own_task(run, data, columns)
+        chosen_on = split == "dev" and run.settings.splits and "dev" in (own.splits or ())
+        if chosen_on and not task and fingerprint(own.examples) == run.settings.data:
+            return _validation(run, None, data, columns, data_dir)
+        return _from_file(own, task, split)
     assert task is not None and data is not None
     return _from_file(rows_for(task, data, columns), task, split)
 

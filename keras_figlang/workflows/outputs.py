@@ -29,7 +29,7 @@ def check_output_file(
     if any(_is_same_file(source, output) for source in inputs):
         raise InputError(f"{output} is also an input. Name another file.")
     stored = (run.record.data_file, run.record.dev_file, run.record.unlabelled_file) if run else ()
-    if any(_is_same_file(source, output) for source in stored):
+    if any(_is_same_file(source, output) or _has_moved_to(source, output) for source in stored):
         raise InputError(f"{output} holds rows that the run was trained with. Name another file.")
     if any(_is_same_file(source, output) for source in map(DataFile, task_files(None))):
         raise InputError(f"{output} is a file of a built-in task. Name another file.")
@@ -56,6 +56,12 @@ def _is_same_file(source: Source | None, output: Path) -> bool:
             status = source.path.stat() if source.path else os.fstat(sys.stdin.fileno())
             return os.path.samestat(status, output.stat())
     return False
+
+
+def _has_moved_to(file: DataFile | None, output: Path) -> bool:
+    """As when a project's folder is renamed."""
+    gone = file.path if file and file.path and not file.path.exists() else None
+    return gone is not None and gone.name == output.name and output.exists()
 
 
 def open_output(output: Path) -> AbstractContextManager[BinaryIO]:

@@ -31,6 +31,22 @@ def open_run(name: str | os.PathLike[str], labels: Mapping[str, object] | None =
     return run.with_labels(labels) if labels else run
 
 
+def folder_of(run: Run) -> Path:
+    """One that opens as `run`. For mapped labels, that is a record in the cache, beside links."""
+    if not run.is_relabelled:
+        return run.folder
+    source, record = run.folder.resolve(), run.record.model_dump_json()
+    key = hashlib.sha256(f"{source} {record} {run.digest()}".encode()).hexdigest()
+    folder = cache_folder() / "models" / key[:16] / source.name
+    if not folder.exists():
+        with atomic_folder(folder) as partial:
+            (partial / RECORD_FILE).write_text(record, "utf-8")
+            for path in source.iterdir():
+                if path.name != RECORD_FILE:
+                    (partial / path.name).symlink_to(path)
+    return folder
+
+
 def _cached(files: ModelFiles) -> Path:
     """A run folder in the cache, made once for each version of the model."""
     config = files.json("config.json")

@@ -71,7 +71,7 @@ def _prepare(run: Run, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(config, indent=2))
     card = run.model_card.read_text("utf-8") if run.model_card.exists() else ""
     heading = f"---\nlibrary_name: {LIBRARY}\npipeline_tag: text-classification\n---\n"
-    (folder / "README.md").write_text(heading + _without_paths(card), "utf-8")
+    (folder / "README.md").write_text(heading + _without_paths(card, run), "utf-8")
 
 
 def _copy(run: Run, files: Mapping[str, Path], folder: Path, origin: str | None) -> None:
@@ -80,15 +80,17 @@ def _copy(run: Run, files: Mapping[str, Path], folder: Path, origin: str | None)
         shutil.copyfile(path, folder / name)
     places: dict[str, Any] = dict.fromkeys(["data_file", "dev_file", "unlabelled_file"])
     record = run.record.model_copy(update=places | {"origin": origin}).model_dump_json(indent=2)
-    (folder / RECORD_FILE).write_text(_without_paths(record) + "\n", "utf-8")
+    (folder / RECORD_FILE).write_text(_without_paths(record, run) + "\n", "utf-8")
 
 
-def _without_paths(text: str) -> str:
+def _without_paths(text: str, run: Run) -> str:
     """In a recipe's JSON, a teacher or an encoder that is a folder keeps only its last name."""
 
     def shortened(match: re.Match[str]) -> str:
         name = json.loads(match["value"])
-        is_on_hub = _HUB_NAME.fullmatch(name.removeprefix("hf://")) and not Path(name).exists()
+        # A relative folder looks like a name on the Hub.
+        may_be_local = "folder" in match["key"] or run.settings.encoder_weights
+        is_on_hub = _HUB_NAME.fullmatch(name.removeprefix("hf://")) and not may_be_local
         return match["key"] + json.dumps(name if is_on_hub else Path(name).name or "folder")
 
     return re.sub(r'(?P<key>"(encoder|folder)": )(?P<value>"(\\.|[^"\\])*")', shortened, text)

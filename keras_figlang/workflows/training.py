@@ -20,6 +20,7 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.model_files import local_weights_digest
 from keras_figlang.neural.pretrained.trained_run import is_run
+from keras_figlang.neural.recipes.base import trains_a_network
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.cluster import connected
 from keras_figlang.recipes.choosing import choose_recipe
@@ -74,6 +75,12 @@ class Training:
         self._recipe = choose_recipe(
             named, task, request.overrides, teacher, Start.of(start) if start else None
         )
+        execution = request.execution
+        needs_network = execution.strategy in ("mirrored", "tpu") or execution.accumulate > 1
+        if needs_network and not trains_a_network(self._recipe):
+            raise InputError(
+                "This recipe trains no network. Leave out --strategy and --accumulate."
+            )
         if request.unlabelled and not self._recipe.reads_unlabelled:
             raise InputError(
                 "This recipe never reads --unlabelled. It is for a student (--teacher RUN), "
@@ -88,7 +95,7 @@ class Training:
         if dev:
             sides.add_dev_file(Sides(dev.examples, dev.splits))
         more = _unlabelled(request.unlabelled, columns) if request.unlabelled else []
-        limit, seed = _sampling(request, teacher or start, fingerprint(examples))
+        limit, seed = _sampling(request, teacher, fingerprint(examples))
         encoders = (getattr(part, "encoder", None) for part in self._recipe.walk())
         settings = RunSettings(
             task=task.name,
@@ -171,12 +178,7 @@ def _task(request: Request, teacher: Run | None) -> Task:
         if built_in:
             return built_in
         own = own_task(teacher, request.data, request.columns)
-        if request.data and "split" in own.columns.in_use and own.splits is None:
-            raise InputError(
-                f"The split column of {own.source.name} must say train, dev or test on every "
-                "labelled row. Ignore it with --split-column none."
-            )
-        return own
+        return _with_clear_splits(own) if request.data else own
     if not request.data:
         raise InputError("Give your own file with --data, or a built-in task with --task.")
     return OwnTask.of(request.data, ColumnChoice(request.columns), request.labels)
@@ -190,7 +192,18 @@ def _dev(request: Request, teacher: Run | None, own: OwnTask | None) -> OwnTask 
         return None
     if own is None:
         raise InputError("--dev goes with --data. A built-in task has a split of its own.")
-    return OwnTask.of(source, ColumnChoice(remembered=own.columns), None, own.target)
+    dev = OwnTask.of(source, ColumnChoice(remembered=own.columns), None, own.target)
+    return _with_clear_splits(dev)
+
+
+def _with_clear_splits(own: OwnTask) -> OwnTask:
+    """Or its test rows would be used like the others."""
+    if "split" in own.columns.in_use and own.splits is None:
+        raise InputError(
+            f"The split column of {own.source.name} must say train, dev or test on every "
+            "labelled row. Ignore it with --split-column none."
+        )
+    return own
 
 
 def _earlier_rows(
@@ -218,7 +231,7 @@ def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
 
 
 def _sampling(request: Request, teacher: Run | None, data: str) -> tuple[int | None, int]:
-    """The limit and the seed. On an earlier run's own rows they are by default that run's."""
+    """The limit and the seed. On the teacher's own rows they are by default the teacher's."""
     if teacher is None or teacher.settings.data != data:
         return request.limit, request.seed or 0
     seed = teacher.settings.seed if request.seed is None else request.seed

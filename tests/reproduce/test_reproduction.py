@@ -51,7 +51,7 @@ def test_a_row_is_run_once_and_its_table_comes_from_its_predictions(
     assert float(line["ours"]) == pytest.approx(direct["metrics"]["micro_f1"], abs=1e-5)
     interval = [float(line["low"]), float(line["high"])]
     assert interval == pytest.approx(direct["intervals"]["micro_f1"], abs=1e-5)
-    assert line["command"] == "figlang train --task haha-target --recipe linear --accumulate=2"
+    assert line["command"] == "figlang train --task haha-target --recipe linear"
     assert float(line["minutes"]) > 0 and "cores" in line["hardware"]
     assert first.stdout.count("not run") == len(TABLE_ROWS) - 1
     # A model that is used again keeps the command and the time that made it.
@@ -80,14 +80,14 @@ def test_rows_share_their_general_model_and_record_no_path(
     monkeypatch.setattr(finishing, "export", lambda predictor, folder: None)
     start = TableRow("general", "demo", FineTune(encoder=str(encoders["bert"]), epochs=1))
     tuned = TableRow("tuned", "demo", settings={"epochs": "1"}, start=start)
-    rows = Reproduction(tmp_path / "results", tmp_path / "runs")
+    rows = Reproduction(tmp_path / "results", tmp_path / "runs", None, ["--accumulate=2"])
     for row in (tuned, TableRow("untuned", "demo", start=start, zero_labels=True)):
         rows.finish(row, 0)
         (record,) = rows.measured(row).records
         assert record.training_seconds == (120 if row is tuned else 60)
     (record,) = rows.measured(tuned).records
     assert record.command.endswith(
-        "--out start && figlang train --task demo --epochs 1 --from start"
+        "--out start && figlang train --task demo --epochs 1 --accumulate=2 --from start"
     )
     assert str(tmp_path) not in record.model_dump_json()
     assert {each.parent.name for each in tmp_path.glob("runs/*/run.json")} == {"general", "tuned"}

@@ -51,6 +51,25 @@ def test_no_output_replaces_an_input_or_a_file_of_a_run(
     assert snapshot(tmp_path) == before
 
 
+def test_the_training_file_is_safe_after_its_folder_has_moved(figlang, run, tmp_path):
+    (tmp_path / "moved").mkdir()
+    (tmp_path / "train.jsonl").rename(tmp_path / "moved/train.jsonl")
+    result = figlang("predict", "run", "new.jsonl", "--output", "moved/train.jsonl")
+    assert result.returncode == 2 and "was trained with" in result.stderr
+
+
+@pytest.mark.parametrize("file", ["calibration/stage.json", "row_hashes.npz", "held_out.npz"])
+def test_a_run_with_another_damaged_file_is_not_already_trained(figlang, run, file):
+    (run / file).write_text("")
+    result = figlang("train", "--data", "train.jsonl", "--recipe", "linear", "--out", "run")
+    assert result.returncode == 2 and f"{file} is missing or damaged" in result.stderr
+
+
+def test_device_flags_need_a_network(figlang):
+    result = figlang("train", "--task", "demo", "--recipe", "linear", "--strategy", "tpu")
+    assert result.returncode == 2 and "trains no network" in result.stderr
+
+
 def test_the_report_lies_beside_the_run_which_quotes_no_post(figlang, run, tmp_path, monkeypatch):
     monkeypatch.chdir(run)
     assert figlang("evaluate", ".").returncode == 0

@@ -48,9 +48,11 @@ def edit(path, change):
 def test_an_upload_predicts_the_same_and_holds_no_paths_logs_or_hashes(
     figlang, hub, encoders, tmp_path
 ):
-    neural = FineTune(encoder=str(encoders["bert"]), train_layers=1, epochs=1, learning_rate=0.01)
+    shutil.copytree(encoders["bert"], "clients/acme")
+    neural = FineTune(encoder="clients/acme", train_layers=1, epochs=1, learning_rate=0.01)
     recipe = Threshold(Average([KFold(neural, folds=2), Linear()]))
     model = keras_figlang.train(write_jsonl(tmp_path / "posts.jsonl", ROWS), recipe=recipe)
+    shutil.rmtree("clients")
     assert figlang("upload", model.folder, ON_HUB).returncode == 0
     assert hub.created.get("private") or hub.created["visibility"] == "private"
     files = [path for path in hub.commits[NEW].rglob("*") if path.is_file()]
@@ -58,7 +60,8 @@ def test_an_upload_predicts_the_same_and_holds_no_paths_logs_or_hashes(
         *("README.md", "config.json", "run.json", "stage.json"),
         *("held_out.npz", "weights.npz", "vocabulary.json", "features.json"),
     }
-    assert not any(str(tmp_path.parent).encode() in path.read_bytes() for path in files)
+    for private in (str(tmp_path.parent), "clients/"):
+        assert not any(private.encode() in path.read_bytes() for path in files)
 
     expected = keras_figlang.load(model, prevalence=0.2).predict(ROWS[:5])
     shutil.rmtree(model.folder)
@@ -146,6 +149,20 @@ def test_training_from_a_classifier_begins_as_that_classifier(classifier):
     assert ours["probabilities"]["SARCASM"] == pytest.approx(
         theirs["probabilities"]["irony"], abs=1e-4
     )
+
+
+def test_mapped_labels_reach_training(figlang, hub, tmp_path):
+    hub.commits[OLD] = write_classifier(tmp_path / "tiny", "distilbert", ["a", "b"])
+    posts = write_jsonl(tmp_path / "posts.jsonl", ROWS)
+    command = ["train", "--data", posts, "--dry-run"]
+    assert "Head      new" in figlang(*command, "--from", ON_HUB).stdout
+    plan = figlang(*command, "--from", ON_HUB, "--map-label", "a=SARCASM").stdout
+    assert "kept: b as NOT_SARCASM, SARCASM as SARCASM" in plan
+    assert "needs --from or --teacher" in figlang(*command, "--map-label", "a=b").stderr
+    mapped = keras_figlang.load(ON_HUB, labels={"a": "SARCASM", "b": "NOT_SARCASM"})
+    assert keras_figlang.load(mapped).predict("Oh great") == mapped.predict("Oh great")
+    (tmp_path / "plain.json").write_text('{"head_units": 0}')
+    assert figlang(*command, "--from", ON_HUB, "--recipe", "plain.json").returncode == 0
 
 
 def test_a_classifier_in_a_pickle_is_refused_unfetched(hub, classifier):

@@ -169,6 +169,10 @@ class _Layout:
     def __init__(self, name: str, used: UsedNames) -> None:
         self.name = name
         self._has_text = functools.lru_cache(256)(lambda names: bool(used(names)))
+        # Such as the context, whose turns are no rows.
+        self._has_other_role = functools.lru_cache(256)(
+            lambda key: {"text", key} == set(used(["text", key])) and not used([key])
+        )
 
     def error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
@@ -186,13 +190,15 @@ class _Layout:
         lists = {
             key: part
             for key, part in value.items()
-            if isinstance(part, list) and _holds_objects(part)
+            if isinstance(part, list) and _holds_objects(part) and not self._has_other_role(key)
         }
         found = [key for key, part in lists.items() if self._is_record(self._inner(part[0]))]
         if len(found) > 1:
             raise self.error(
                 line, f"both {found[0]!r} and {found[1]!r} hold posts. Give each its own file."
             )
+        if not found and self._enclosed(value):
+            return None
         is_bare = "id" not in value and not any(isinstance(part, str) for part in value.values())
         if found or (len(lists) == 1 and (is_bare or is_large)):
             return lists[next(iter(found or lists))]
@@ -220,7 +226,17 @@ class _Layout:
         """As in Twitter's archive: {"tweet": {...}}."""
         if len(value) == 1 and isinstance(inner := next(iter(value.values())), dict):
             return value if self._is_record(value) else inner
-        return value
+        return self._enclosed(value) or value
+
+    def _enclosed(self, value: dict[str, Any]) -> dict[str, Any] | None:
+        """The one record in an envelope, as in {"data": {...}, "includes": {...}}."""
+        parts = value.values()
+        if len(value) < 2 or not all(isinstance(part, dict | list) for part in parts):
+            return None
+        if self._is_record(value) or any(map(str.isdigit, "".join(value))):
+            return None
+        records = [part for part in parts if isinstance(part, dict) and self._is_record(part)]
+        return records[0] if len(records) == 1 else None
 
     def _is_record(self, value: dict[str, Any]) -> bool:
         texts = tuple(key for key, part in value.items() if isinstance(part, str))

@@ -1,5 +1,6 @@
 """What the readers of every format share: records, limits, and finding a header."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -61,6 +62,7 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+@functools.lru_cache(4096)
 def name_key(name: str) -> str:
     """A column's name without its letter case, accents and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold()) or name.strip()
@@ -87,16 +89,17 @@ def _is_data(
         below = [row for row in rows[number + 1 :] if any(row)][:3]
         if sum(map(bool, cells)) == 1 or not any(row[1:] for row in below):
             return True
-    # Otherwise it takes a header above, that is as wide.
-    if not any(sum(map(bool, row)) >= max(2, sum(map(bool, cells))) for row in rows[:number]):
-        return False
     others = (row for row in rows[number + 1 :] if row != cells)
     recurs = any(
         mine == theirs and mine in names
         for row in others
         for mine, theirs in zip(cells, row, strict=False)
     )
-    return recurs or any(re.search(r"[\d\s]", cell) for cell in cells if cell not in names)
+    unused = [cell for cell in cells if cell not in names]
+    # Without a header above that is as wide, it takes more evidence.
+    if not any(sum(map(bool, row)) >= max(2, sum(map(bool, cells))) for row in rows[:number]):
+        return recurs and any(len(cell.split()) > 3 or cell.isdecimal() for cell in unused)
+    return recurs or any(re.search(r"[\d\s]", cell) for cell in unused)
 
 
 def under_header(

@@ -202,7 +202,7 @@ def _each(names: str | tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _with_submission(names: Sequence[str]) -> Sequence[str]:
-    return [*names, SUBMISSION] if "title" in names and "selftext" in names else names
+    return [*names, SUBMISSION] if {"title", "selftext"} <= set(map(name_key, names)) else names
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -5,7 +5,13 @@ from typing import Any, NamedTuple
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.cells import as_list, encodable
 from keras_figlang.data.files.nested import value_at
-from keras_figlang.data.files.records import MAX_ROW_CHARACTERS, Record, is_blank, too_large
+from keras_figlang.data.files.records import (
+    MAX_ROW_CHARACTERS,
+    Record,
+    is_blank,
+    name_key,
+    too_large,
+)
 from keras_figlang.data.reading.columns import SUBMISSION, Columns
 from keras_figlang.errors import InputError
 
@@ -43,7 +49,9 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
         parent = None if is_blank(parent) else _id(parent, "parent")
         text = _text(cell(columns.text), f'"{columns.text}" must be a text')
         # Among comments, a submission has an empty body.
-        if not text.strip() and "selftext" in record.cells and columns.text != "selftext":
+        if not text.strip() and "selftext" in set(map(name_key, record.cells)) - {
+            name_key(columns.text or "")
+        }:
             text = cell(SUBMISSION)
         turns = _turns(cell(columns.context), columns.context)
     except _WrongKindError as error:
@@ -73,7 +81,8 @@ def cell_of(record: Record, name: str) -> Any:
         return record.cells[name]
     if name != SUBMISSION:
         return value_at(record.cells, name)
-    parts = (_text(record.cells.get(part), f'"{part}" must be a text') for part in name.split("+"))
+    cells = {name_key(key): value for key, value in record.cells.items()}
+    parts = (_text(cells.get(part), f'"{part}" must be a text') for part in name.split("+"))
     return "\n\n".join(part for part in parts if part.strip() not in ("", *_TAKEN_DOWN))
 
 

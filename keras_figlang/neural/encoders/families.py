@@ -22,6 +22,13 @@ ROBERTA_TOKENS = SpecialTokens("<s>", "</s>", "<unk>", "<mask>", separators=2)
 
 @register_family
 class Bert(Family):
+    """Post-norm layers with learnt positions and token types.
+
+    Example:
+        class Mine(Bert):
+            name, title = "mine", "Mine"
+    """
+
     name, title = "bert", "BERT"
     # The multilingual MiniLM is a BERT with XLM-R's tokenizer.
     special_tokens: tuple[SpecialTokens, ...] = (BERT_TOKENS, ROBERTA_TOKENS)
@@ -109,6 +116,13 @@ class Bert(Family):
 
 @register_family
 class Roberta(Bert):
+    """BERT's layers, with other special tokens, heads and position numbers.
+
+    Example:
+        class Mine(Roberta):
+            name, title = "mine", "Mine"
+    """
+
     name, title = "roberta", "RoBERTa"
     special_tokens = (ROBERTA_TOKENS, BERT_TOKENS)
     mlm_modules: ClassVar[dict[str, str]] = {
@@ -128,11 +142,25 @@ class Roberta(Bert):
 
 @register_family
 class XLMRoberta(Roberta):
+    """RoBERTa's layers and weight names.
+
+    Example:
+        class Camembert(XLMRoberta):
+            name, title = "camembert", "Camembert"
+    """
+
     name, title = "xlm-roberta", "XLM-R"
 
 
 @register_family
 class DistilBert(Bert):
+    """BERT's layers under other weight names, without token types.
+
+    Example:
+        class Mine(DistilBert):
+            name, title = "mine", "Mine"
+    """
+
     name, title = "distilbert", "DistilBERT"
     stack = "transformer.layer"
     modules: ClassVar[dict[str, str]] = Bert.modules | {
@@ -180,6 +208,13 @@ class DistilBert(Bert):
 
 @register_family
 class ModernBert(Bert):
+    """Pre-norm layers with rotary positions, local attention and GeGLU.
+
+    Example:
+        class Mine(ModernBert):
+            name, title = "mine", "Mine"
+    """
+
     name, title = "modernbert", "ModernBERT"
     special_tokens = (BERT_TOKENS,)
     stack = "layers"

@@ -17,18 +17,34 @@ PARAMETERS = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "be
 
 
 class SpecialTokens(NamedTuple):
+    """How a family's vocabularies spell their control tokens.
+
+    Args:
+        start, end, unknown, mask: The tokens.
+        separators: How many `end` tokens stood between two texts in pretraining.
+
+    Example:
+        SpecialTokens("[CLS]", "[SEP]", "[UNK]", "[MASK]", separators=1)
+    """
+
     start: str
     end: str
     unknown: str
     mask: str
-    # How many `end` tokens stood between two texts in pretraining.
     separators: Literal[1, 2]
 
 
 class ClassifierHead(NamedTuple):
-    """What `transformers` puts on an encoder to classify a sequence."""
+    """What `transformers` puts on an encoder to classify a sequence.
 
-    # The checkpoint's names for `head_hidden`, for `head`, and for any `head_norm`.
+    Args:
+        modules: The checkpoint's names for `head_hidden`, for `head`, and for any `head_norm`.
+        activation, pooling: As in a recipe's `head_activation` and `pooling`.
+
+    Example:
+        ClassifierHead({"head_hidden": "pooler.dense", "head": "classifier"}, "tanh")
+    """
+
     modules: dict[str, str]
     activation: HeadActivation
     pooling: Pooling = "cls"
@@ -38,6 +54,11 @@ class Family(ABC):
     """Encoders that have the same layers and weight names. docs/extending.md has an example.
 
     A layer's weights are loaded by the names of its sublayers, so each of those needs a name.
+
+    Example:
+        @register_family
+        class Mine(Family):
+            name, title, special_tokens = "mine", "Mine", Bert.special_tokens
     """
 
     # The `model_type` in config.json, which runs store.

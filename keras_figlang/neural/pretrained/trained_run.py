@@ -76,6 +76,12 @@ class TrainedRun(Pretrained):
         """Its tokenizer is the one that it was trained with."""
         return {}
 
+    @property
+    def encoders(self) -> int:
+        """How many it has trained."""
+        names = {path.partition("_layer_")[0] for path in self._weight_files if "_layer_" in path}
+        return len(names - {"trunk"})
+
     def weight(self, layer: LayerKey, module: str, parameter: str) -> np.ndarray:
         name = f"_layer_{layer}" if isinstance(layer, int) else f"_{layer}"
         array = self.stored("/".join(filter(None, [name, module, parameter])))

@@ -59,3 +59,7 @@ class NeuralRecipe(Recipe, frozen=True):
             hyperparameters={name: value for name, value in fields.items() if value is not None},
             **fields | more,
         )
+
+
+def trains_a_network(recipe: Recipe) -> bool:
+    return any(isinstance(part, NeuralRecipe) for part in recipe.walk())

@@ -10,6 +10,9 @@ import pytest
 import keras_figlang
 from keras_figlang import FineTune, InputError, KFold
 from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.recipes.choosing import choose_recipe
+from keras_figlang.recipes.starting import Start
+from keras_figlang.runs.run import Run
 from keras_figlang.runs.state_cache import StateCache
 from keras_figlang.workflows import finishing
 from tests.support.files import write_csv
@@ -74,6 +77,7 @@ def tune(tmp_path):
 def test_it_begins_as_the_same_model_and_then_stands_alone(trained, tune):
     dual = trained("dual", lstm_units=8)
     expected = probabilities(dual)
+    assert Start.of(Run.open(dual.folder)).unshared_layers == 2
     model = tune(dual, posts(), train_layers=2, **STILL)
     shutil.rmtree(dual.folder)
     assert expected.std() > 1e-4
@@ -146,6 +150,12 @@ def test_the_plan_points_a_small_file_to_it_and_says_what_is_kept(figlang, start
 def test_what_cannot_start_from_a_run_is_refused(start, tune, settings, message):
     with pytest.raises(InputError, match=message):
         tune(start, posts(), **settings)
+
+
+def test_two_encoders_keep_the_layers_in_which_they_differ():
+    dual = Start("run", FineTune(arch="dual", train_layers=8), layers=10, unshared_layers=8)
+    for flags, layers in (({}, 8), ({"arch": "single"}, "auto")):
+        assert choose_recipe("default", TASKS["demo"], flags, start=dual).train_layers == layers
 
 
 def test_a_run_without_an_encoder_is_refused(linear_run, tune):
