@@ -19,6 +19,7 @@ NAMES = {
     "mae": "MAE",
     "loss": "loss",
 }
+FEW_ROWS = 200
 _ERRORS = ("rmse", "mae", "loss")
 
 
@@ -64,6 +65,14 @@ def headline_metrics(target: Target, scores: Scores) -> list[str]:
 def higher_is_better(metric: str, value: float) -> float:
     """The value, turned so that more is better."""
     return -value if metric in _ERRORS else value
+
+
+def tolerance(metric: str, value: float, rows: int) -> float:
+    """How far a choice must beat the default on `rows` held-out rows: about one standard error.
+
+    On few rows, the best of many choices is mostly the luckiest. From `FEW_ROWS` on, it is taken.
+    """
+    return 0.0 if rows >= FEW_ROWS else 0.5 / rows**0.5 * (value if metric in _ERRORS else 1)
 
 
 def format_metric(metric: str, value: float) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from keras_figlang.data.metrics import FEW_ROWS
 from keras_figlang.data.targets import Target
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import HeldOut, Part, PlannedStage, Recipe, TrainingData
@@ -100,7 +101,22 @@ def _chosen_weights(
 ) -> np.ndarray:
     rows = members[0].visible(hidden)
     outputs = np.stack([member.outputs[rows] for member in members])
-    return best_weights(outputs, members[0].gold(data)[rows])
+    gold = members[0].gold(data)[rows]
+    weights = best_weights(outputs, gold)
+    return weights if len(gold) >= FEW_ROWS else nearest_to_equal(weights, outputs, gold)
+
+
+def nearest_to_equal(best: np.ndarray, outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """On the way from equal weights to `best`, the first within a standard error of its loss."""
+
+    def losses(weights: np.ndarray) -> np.ndarray:
+        return ((np.tensordot(weights, outputs, 1) - gold) ** 2).mean(axis=1)
+
+    for weights in np.linspace(1 / len(best), best, 10, endpoint=False):
+        excess = losses(weights) - losses(best)
+        if excess.mean() <= excess.std() / len(gold) ** 0.5:
+            return weights
+    return best
 
 
 def best_weights(outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from keras_figlang.data.metrics import measure
+from keras_figlang.data.metrics import measure, tolerance
 from keras_figlang.data.targets import DEFAULT_THRESHOLD, Classes, Score, Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
@@ -73,7 +73,9 @@ class Threshold(Wrapper, frozen=True):
 def _best_thresholds(data: TrainingData, outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
     target = data.target
     candidates = _candidates(target, target.encode(data.train).sum(axis=0) + 1)
-    return max(candidates, key=lambda each: measure(target, gold, target.decide(outputs, each)))
+    scores = [measure(target, gold, target.decide(outputs, each)) for each in candidates]
+    is_clear = max(scores) - scores[0] > tolerance(target.metric, max(scores), len(gold))
+    return candidates[int(np.argmax(scores)) if is_clear else 0]
 
 
 def _candidates(target: Target, counts: np.ndarray) -> list[np.ndarray]:

@@ -9,8 +9,8 @@ from keras_figlang.data.targets import Classes, LabelSet
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.average import best_weights
-from keras_figlang.strategies.threshold import Threshold
+from keras_figlang.strategies.average import best_weights, nearest_to_equal
+from keras_figlang.strategies.threshold import Threshold, _best_thresholds
 
 
 def test_weights_go_by_precision_and_are_never_negative():
@@ -18,6 +18,23 @@ def test_weights_go_by_precision_and_are_never_negative():
     gold, first, second = random.normal(size=(3, 20_000, 1))
     weights = best_weights(np.stack([gold + first, gold + 2 * second, gold + 3 * first]), gold)
     assert weights == pytest.approx([0.8, 0.2, 0], abs=0.02)
+
+
+def test_few_rows_move_the_weights_only_as_far_as_they_show():
+    gold, first, second = np.random.default_rng(0).normal(size=(3, 30, 1))
+    for noise, least, most in ((1, 0.5, 0.5), (10, 0.8, 1)):
+        outputs = np.stack([gold + first, gold + noise * second])
+        weight, _ = nearest_to_equal(best_weights(outputs, gold), outputs, gold)
+        assert least <= weight <= most
+
+
+@pytest.mark.parametrize(("copies", "expected"), [(1, 0.5), (10, 0.44)])
+def test_one_row_in_thirty_does_not_move_a_threshold(copies, expected):
+    target, rows = Classes(names=("a", "b")), [Example(0, "", label=name) for name in "ab"]
+    said = np.tile([0.2] * 15 + [0.45] + [0.8] * 14, copies)
+    gold = np.tile(np.repeat(np.eye(2), 15, axis=0), (copies, 1))
+    found = _best_thresholds(TrainingData(target, rows, rows, 0), np.c_[1 - said, said], gold)
+    assert found[1] == pytest.approx(expected)
 
 
 def test_members_that_make_no_error_still_get_weights():

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
-from keras_figlang.data.metrics import higher_is_better
+from keras_figlang.data.metrics import FEW_ROWS, higher_is_better, tolerance
 from keras_figlang.errors import InputError
 from keras_figlang.neural.models.storage import load_weights, save_weights
 from keras_figlang.runs.arrays import open_arrays, write_arrays
@@ -35,16 +35,21 @@ class Progress(BaseModel):
     step: int = 0
     epoch_loss_sum: float = 0.0
     history: list[EpochResult] = []
+    validation_rows: int = FEW_ROWS
 
     @property
     def best(self) -> EpochResult:
-        return max(
-            self.history,
-            key=lambda past: (
-                higher_is_better(self.metric, past.validation_score),
-                -past.validation_loss,
-            ),
-        )
+        """On few rows, the last within `tolerance` of the top that is no worse than epoch 0."""
+
+        def score(past: EpochResult) -> float:
+            return higher_is_better(self.metric, past.validation_score)
+
+        top = max(self.history, key=lambda past: (score(past), -past.validation_loss))
+        if self.metric == "loss" or self.validation_rows >= FEW_ROWS:
+            return top
+        least = score(top) - tolerance(self.metric, top.validation_score, self.validation_rows)
+        least = max([least, *(score(past) for past in self.history if past.epoch == 0)])
+        return next(past for past in reversed(self.history) if score(past) >= least)
 
 
 class Checkpoints:

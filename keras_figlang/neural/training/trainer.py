@@ -126,7 +126,8 @@ class Trainer:
         """
         origin = weights_digest + self.training_set.digest()
         self.devices.require_agreement(origin + self.settings.common_to_workers)
-        progress = self._resume(Progress(origin=origin, metric=self.training_set.metric))
+        metric, rows = self.training_set.metric, len(self.training_set.validation_rows)
+        progress = self._resume(Progress(origin=origin, metric=metric, validation_rows=rows))
         if with_epoch_0 and not progress.step:
             log.info("Epoch 0, the starting model:")
             self._end_epoch(0, progress)

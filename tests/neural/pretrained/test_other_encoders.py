@@ -98,7 +98,7 @@ def test_a_hub_encoder_trains_with_dropout_and_exports(figlang, handle, tmp_path
 
 
 def test_a_frozen_hub_encoder_is_cached_and_its_run_is_self_contained(figlang, handle, monkeypatch):
-    flags = ["train", "--task", "demo", "--encoder", handle, "--epochs", 1, "--limit", 40]
+    flags = ["train", "--task", "demo", "--encoder", handle, "--epochs", 2, "--limit", 40]
     assert "cannot be split" in figlang(*flags, "--train-layers", 2).stderr
     result = figlang(*flags, "--arch", "lstm", "--train-layers", 0, "--out", "run")
     assert "Frozen layers" in result.stderr
@@ -173,8 +173,10 @@ def test_a_pickled_checkpoint_without_pytorch_says_what_to_install(encoders, tmp
     ("words", "expected"),
     [(["the"], (True, True)), (["The"], (False, False)), (["también"], (True, False))],
 )
-def test_without_settings_the_vocabulary_shows_its_case_and_accents(tmp_path, words, expected):
-    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+def test_without_settings_the_vocabulary_shows_its_case_and_accents(
+    encoders, tmp_path, words, expected
+):
+    shutil.copy(encoders["bert"] / "config.json", tmp_path)
     (tmp_path / "vocab.txt").write_text(
         "\n".join(["[MASK]", "[UNK]", "[CLS]", "[SEP]", *words]), "utf-8"
     )

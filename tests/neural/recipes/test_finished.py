@@ -26,4 +26,4 @@ def test_a_damaged_export_is_written_again(figlang, tmp_path):
     assert "damaged" not in figlang(*command).stderr
     (tmp_path / "run/saved_model/saved_model.pb").write_bytes(b"cut")
     assert "will be written again" in figlang(*command).stderr
-    assert serve(tmp_path / "run/saved_model", DEMO.read("test")[:2])[0]["label"].shape == (2,)
+    assert len(serve(tmp_path / "run/saved_model", DEMO.read("test")[:2])[0]["label"]) == 2

@@ -24,7 +24,7 @@ def first_step(recipe, folder):
     def watched(steps, *arguments, **options):
         weights = steps._model.trainable_weights
         # The convolution's head starts at zero, which would give no gradient to the layers below.
-        head = steps._model.get_layer("head").kernel
+        head = next(weight for weight in weights if weight.path == "head/kernel")
         head.assign(np.random.default_rng(0).normal(size=head.shape))
         before.update({weight.path: weight.numpy() for weight in weights})
         result = train(steps, *arguments, **options)

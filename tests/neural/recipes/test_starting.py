@@ -74,7 +74,7 @@ def tune(tmp_path):
     )
 
 
-def test_it_begins_as_the_same_model_and_then_stands_alone(trained, tune):
+def test_it_begins_as_the_same_model_and_then_stands_alone(trained, tune, caplog):
     dual = trained("dual", lstm_units=8)
     expected = probabilities(dual)
     assert Start.of(Run.open(dual.folder)).unshared_layers == 2
@@ -83,6 +83,7 @@ def test_it_begins_as_the_same_model_and_then_stands_alone(trained, tune):
     assert expected.std() > 1e-4
     np.testing.assert_allclose(probabilities(model), expected, atol=1e-5)
     assert [each["epoch"] for each in training(model)["history"]] == [0, 1]
+    assert "After epoch 1 the model is at chance" in caplog.text
     assert keras_figlang.train(posts(), teacher=model, epochs=1, out=model.folder.parent / "fast")
 
 
@@ -113,7 +114,6 @@ def test_another_target_and_architecture_get_the_encoder_and_a_new_head(start, t
     model = tune(start, posts(lambda row: len(row.response) / 7), arch="lstm", **STILL)
     assert "new, since the labels or the architecture differ" in caplog.text
     assert [each["epoch"] for each in training(model)["history"]] == [1]
-    assert "After epoch 1 the model is at chance" in caplog.text
     old, new = (np.load(each.folder / "model/weights.npz") for each in (start, model))
     path = "encoder_layer_2/expand/kernel"
     np.testing.assert_allclose(new[path], old[path], atol=1e-7)

@@ -10,6 +10,7 @@ from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.specs.settings import CONTEXT
 from keras_figlang.neural.text.preprocessing import Preprocessor, Tokens
+from keras_figlang.neural.training.checkpoints import EpochResult, Progress
 from keras_figlang.neural.training.optimizer import Adam, rate_share
 from keras_figlang.neural.training.training_set import LabelledRows
 from keras_figlang.runs.interfaces import TrainingData
@@ -94,3 +95,22 @@ def test_chance_is_told_from_learning_however_confident_the_logits(encoders):
     assert not labelled.is_at_chance(0.2 * gold)
     # A quarter are wrong, and cost more than a constant would.
     assert not labelled.is_at_chance(20 * np.vstack([1 - gold[:20], gold[20:]]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "first", "scores", "kept"),
+    [
+        (500, 1, [0.75, 0.72, 0.7], 1),
+        (30, 1, [0.75, 0.72, 0.7], 3),
+        (30, 1, [0.75, 0.72, 0.6], 2),
+        (30, 0, [0.75, 0.72, 0.7], 0),
+        (30, 0, [0.7, 0.75, 0.7], 2),
+    ],
+)
+def test_few_rows_keep_the_last_epoch_unless_it_is_clearly_worse(rows, first, scores, kept):
+    history = [
+        EpochResult(epoch=epoch, train_loss=None, validation_loss=1, validation_score=score)
+        for epoch, score in enumerate(scores, start=first)
+    ]
+    progress = Progress(origin="", metric="macro_f1", history=history, validation_rows=rows)
+    assert progress.best.epoch == kept

@@ -93,13 +93,14 @@ def _tokenizer(tokenizer: Any, family: str) -> dict[str, Any]:
         vocabulary = tokenizer.vocabulary
         merges = [pair for pair in tokenizer.merges if pair.replace(" ", "") in vocabulary]
         return {"model": {"vocab": vocabulary, "merges": merges}}
-    tokens = tokenizer.get_vocabulary()
     if family == "bert":
         # Google's uncased models were trained without accents, which KerasHub leaves in.
-        vocabulary = {token: number for number, token in enumerate(tokens)}
+        vocabulary = {token: number for number, token in enumerate(tokenizer.get_vocabulary())}
         return {"model": {"vocab": vocabulary}, "normalizer": {"lowercase": tokenizer.lowercase}}
     model = sentencepiece_model_pb2.ModelProto.FromString(tokenizer.proto)  # type: ignore[attr-defined]
     scores = {piece.piece: piece.score for piece in model.pieces}
+    # In fairseq's order. KerasHub 0.26 fails to list them.
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", *list(scores)[3:], "<mask>"]
     character_map = base64.b64encode(model.normalizer_spec.precompiled_charsmap).decode()
     return {
         "model": {"vocab": [[token, scores.get(token, 0.0)] for token in tokens]},
