@@ -9,9 +9,15 @@ paper = sarcasm.paper
 
 
 def default(task: Task) -> FineTune:
-    # Its corpora have one parent at most.
+    # Its corpora have one parent at most, which costs more than the reply and adds little.
     return sarcasm.BASE.replace(
-        train_layers=6, turns=1, max_length=96, epochs=1, batch_size=64, learning_rate=1e-4
+        train_layers=6,
+        turns=1,
+        max_length=96,
+        context_dropout=0.8,
+        epochs=1,
+        batch_size=64,
+        learning_rate=1e-4,
     )
 
 
