@@ -78,17 +78,17 @@ def debates(half: int) -> list[Example]:
     return rows[half::2]
 
 
+def without_hashtags(rows: list[Example]) -> list[Example]:
+    """In Twitter's training file, a hashtag predicts the label by an accident of collection."""
+    return [replace(row, response=re.sub(r"#\w+", "", row.response)) for row in rows]
+
+
 def transfer_sets() -> dict[str, list[Example]]:
-    # In Twitter's training file, a hashtag predicts the label by an accident of collection.
-    tweets = [
-        replace(row, response=re.sub(r"#\w+", "", row.response))
-        for row in TASKS["twitter"].read("train")
-    ]
     reddit = TASKS["reddit"].read("train")
     return {
         "reddit": reddit,
         "reddit-reply": [replace(row, context=()) for row in reddit],
-        "twitter": tweets,
+        "twitter": without_hashtags(TASKS["twitter"].read("train")),
         "debates": debates(0),
     }
 

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from keras_figlang.neural.models.storage import weights_digest
 from keras_figlang.neural.specs.settings import PADDING, NetworkSettings
 from keras_figlang.neural.text.batches import INFERENCE_ROWS, pad
 from keras_figlang.neural.text.preprocessing import Tokens
+from keras_figlang.runs.arrays import cached_outputs
 from keras_figlang.runs.progress import progress_bar
 from keras_figlang.runs.state_cache import CHECKSUM_BYTES, StateCache
 
@@ -46,8 +48,12 @@ class TrunkStates:
             for entry in stored
         ]
 
-    def fill(self, texts: Iterable[Tokens]) -> None:
-        """Cache all of `texts` that the size limit allows; the rest are computed on each use."""
+    def fill(self, texts: Iterable[Tokens], scratch: Path | None = None) -> None:
+        """Cache all of `texts` that the size limit allows; the rest are computed on each use.
+
+        A resumed pass must cut the same batches, to round as an unbroken one. With `scratch` they
+        are cut from the texts that the first attempt lacked, and otherwise from all.
+        """
         by_key = {self._key(text): text for text in texts}
         keys = sorted(by_key, key=lambda key: (len(by_key[key].ids), key))
         missing = {key for key in keys if key not in self._cache}
@@ -55,8 +61,11 @@ class TrunkStates:
         self._cache.make_room(2 * self.width * tokens + CHECKSUM_BYTES * len(missing), keep=by_key)
         if not missing:
             return
+        if scratch:
+            lacked = cached_outputs(scratch / "missing.npz", lambda: np.array(list(missing), "S"))
+            wanted = missing.union(lacked.astype(str))
+            keys = [key for key in keys if key in wanted]
         with progress_bar("Frozen layers", total=tokens, unit="token") as bar:
-            # Batches are cut from all the keys, so that a resumed pass rounds as an unbroken one.
             for start in range(0, len(keys), INFERENCE_ROWS):
                 batch = keys[start : start + INFERENCE_ROWS]
                 if missing.isdisjoint(batch):

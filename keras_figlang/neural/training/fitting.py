@@ -137,7 +137,7 @@ def fine_tune(
     # A TPU runs the trunk sooner than its host could read the states.
     if network.trunk and not (devices.compiled or single_pass):
         model, states = network.top, TrunkStates(network.trunk, settings.network)
-        states.fill(rows.texts())
+        states.fill(rows.texts(), stage.scratch)
 
     def finish(training: dict[str, Any]) -> None:
         manifest = {"training": training, "single_pass": single_pass}

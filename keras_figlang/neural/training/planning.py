@@ -2,7 +2,9 @@
 
 import functools
 import time
+from dataclasses import replace
 
+import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.splits import stratified_sample
@@ -91,6 +93,10 @@ def _head(start: TrainedRun, settings: FineTuneSettings, target: Target) -> str:
 
 def _row_tokens(settings: FineTuneSettings, data: TrainingData) -> float:
     sample = stratified_sample(data.train, _SAMPLE_ROWS, seed=0)
+    bare = np.random.default_rng(0).random(len(sample)) < settings.context_dropout
+    sample = [
+        replace(row, context=()) if drop else row for row, drop in zip(sample, bare, strict=True)
+    ]
     rows = _preprocessor(settings.encoder, settings.text, settings.network.views).rows(sample)
     return sum(len(tokens.ids) for row in rows for tokens in row.values()) / len(rows)
 

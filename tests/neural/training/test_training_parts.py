@@ -1,3 +1,5 @@
+from unittest import mock
+
 import keras
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from keras_figlang.neural.training.checkpoints import EpochResult, Progress
 from keras_figlang.neural.training.optimizer import Adam, rate_share
 from keras_figlang.neural.training.training_set import LabelledRows
 from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.state_cache import StateCache
 
 DEMO = TASKS["demo"]
 
@@ -83,6 +86,27 @@ def test_cached_states_belong_to_their_weights_and_roles(encoders):
     assert not np.allclose(alone, paired, atol=0.01)
     network.trunk.weights[-1].assign_add(np.ones(network.trunk.weights[-1].shape))
     assert not np.allclose(through_cache()[0], alone, atol=0.01)
+
+
+def test_only_missing_states_are_computed_and_a_resumed_pass_cuts_the_same_batches(
+    encoders, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("FIGLANG_CACHE_DIR", str(tmp_path / "cache"))
+    settings = FineTune(train_layers=1).network(
+        Pretrained(str(encoders["bert"])).config, DEMO.target
+    )
+    states = TrunkStates(Network(settings).trunk, settings)
+    texts = [Tokens(np.int32([3, n % 10, n // 10]), np.int32([2, 2, 2])) for n in range(100)]
+    states.fill(texts[5:])
+    with (
+        mock.patch.object(StateCache, "put", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        states.fill(texts, tmp_path / "scratch")
+    states(texts[:2])
+    with mock.patch.object(states, "_run", wraps=states._run) as run:
+        states.fill(texts, tmp_path / "scratch")
+    assert [len(call.args[0]) for call in run.call_args_list] == [5]
 
 
 def test_chance_is_told_from_learning_however_confident_the_logits(encoders):
