@@ -187,7 +187,9 @@ def test_trained_reloaded_and_exported_models_agree(trained, tmp_path):
     np.testing.assert_allclose(reloaded.predict(AWKWARD), expected, atol=1e-5)
 
     export(reloaded, tmp_path / "export")
-    served, without_turns, no_rows = serve(tmp_path / "export", AWKWARD, AWKWARD[2:3], [])
+    batches = AWKWARD, AWKWARD[2:3], [], AWKWARD * 7
+    served, without_turns, no_rows, many = serve(tmp_path / "export", *batches)
+    np.testing.assert_allclose(many["probabilities"], served["probabilities"] * 7, atol=1e-5)
     np.testing.assert_allclose(served["probabilities"], [*expected[:-1], [0, 0]], atol=1e-5)
     assert served["error"] == [""] * 5 + ["nothing left to read after cleaning"]
     np.testing.assert_allclose(without_turns["probabilities"], expected[2:3], atol=1e-5)

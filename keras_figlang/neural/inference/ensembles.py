@@ -73,8 +73,28 @@ class SharedTrunkEnsemble:
         return outputs
 
     def __call__(self, response: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
-        """From raw strings, for export."""
-        return self._outputs(self.preprocessor.padded(response, context))
+        """From raw strings, for export. Batches of like length bound its memory and padding."""
+        padded = self.preprocessor.padded(response, context)
+        lengths = {view: tf.math.count_nonzero(padded[f"{view}_roles"], 1) for view in self.views}
+        order = tf.argsort(tf.add_n(list(lengths.values())), stable=True)
+
+        def add_batch(done: tf.Tensor) -> list[tf.Tensor]:
+            numbers = order[tf.shape(done)[0] :][:INFERENCE_ROWS]
+            longest = {view: tf.reduce_max(tf.gather(lengths[view], numbers)) for view in lengths}
+            batch = {
+                name: tf.gather(values, numbers)[:, : longest[name.partition("_")[0]]]
+                for name, values in padded.items()
+            }
+            return [tf.concat([done, self._outputs(batch)], 0)]
+
+        (outputs,) = tf.while_loop(
+            lambda done: tf.shape(done)[0] < tf.size(order),
+            add_batch,
+            [tf.zeros([0, self._target.outputs])],
+            [tf.TensorShape([None, self._target.outputs])],
+            parallel_iterations=1,
+        )
+        return tf.gather(outputs, tf.math.invert_permutation(order))
 
     def logits(self, inputs: dict[str, Tensor]) -> list[Tensor]:
         """Each member's. The inputs may be symbolic."""
