@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUICK_TESTS := keras_figlang/data tests/data/reading tests/cases tests/recipes tests/strategies/test_choices.py
+QUICK_TESTS := keras_figlang/data tests/data/files tests/data/reading tests/cases tests/recipes tests/strategies
 
 .PHONY: install demo test test-quick test-oldest lint parity
 
