@@ -46,13 +46,16 @@ def learning_curves(run: Run) -> list[Chart]:
             [epoch[key] for epoch in history]
             for key in ("epoch", "train_loss", "validation_loss", "validation_score")
         )
-        losses.append(Line(f"training {name}", epochs, columns[0]))
+        # Epoch 0, the model that training started from, has no training loss.
+        first = int(epochs[0] == 0)
+        losses.append(Line(f"training {name}", epochs[first:], columns[0][first:]))
         losses.append(Line(f"validation {name}", epochs, columns[1]))
         scores.append(Line(f"validation {name}", epochs, columns[2]))
     if not scores:
         return []
-    last = max(2, *(len(line.x) for line in scores))
-    epoch_ticks = [*range(1, last, max(1, last // 6)), last]
+    first = min(int(line.x[0]) for line in scores)
+    last = max(2, *(int(line.x[-1]) for line in scores))
+    epoch_ticks = [*range(first, last, max(1, last // 6)), last]
     return [
         Chart(title, "epoch", y_name, lines, epoch_ticks, _ticks([line.y for line in lines]))
         for title, y_name, lines in (

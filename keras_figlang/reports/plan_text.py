@@ -33,8 +33,10 @@ def format_plan(task: Task, data: TrainingData, plan: Sequence[PlannedStage], fo
         for number, stage in enumerate(stages, start=1):
             work = f"{stage.work}: {stage.rows:,} rows, {format_duration(stage.seconds)}"
             lines.append((f"Stage {number}", f"{'/'.join(stage.path):<{width}}  {work}".strip()))
-    has_start = any("Head" in stage.details for stage in stages)
-    if isinstance(task, OwnTask) and len(data.train) < _FEW_LABELS and not has_start:
+    # Only a network that is fine-tuned has a device, and only one from a run a head to keep.
+    headings = {heading for stage in stages for heading in stage.details}
+    could_start = "Device" in headings and "Head" not in headings
+    if isinstance(task, OwnTask) and len(data.train) < _FEW_LABELS and could_start:
         lines.append(("Advice", _START_FROM))
     total = format_duration(sum(stage.seconds for stage in stages))
     lines += [("Folder", str(folder)), ("Estimate", f"about {total} from a cold start")]

@@ -143,6 +143,7 @@ def test_training_changes_the_chosen_layers_and_no_others(trained):
     }
     settings = trained.network.settings
     top = [f"_layer_{depth}" for depth in range(settings.frozen_layers, settings.encoder.layers)]
+    top.append("_final_norm")
     assert len(trained.network.whole.trainable_weights) == len(
         trained.network.top.trainable_weights
     )

@@ -82,8 +82,9 @@ class SharedTrunkEnsemble:
             numbers = order[tf.shape(done)[0] :][:INFERENCE_ROWS]
             longest = {view: tf.reduce_max(tf.gather(lengths[view], numbers)) for view in lengths}
             batch = {
-                name: tf.gather(values, numbers)[:, : longest[name.partition("_")[0]]]
-                for name, values in padded.items()
+                name: tf.gather(padded[name], numbers)[:, : longest[view]]
+                for view in self.views
+                for name in (f"{view}_tokens", f"{view}_roles")
             }
             return [tf.concat([done, self._outputs(batch)], 0)]
 

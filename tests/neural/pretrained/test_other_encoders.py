@@ -130,6 +130,8 @@ def test_a_keras_hub_preset_gives_its_own_ids_and_states(encoders, tmp_path, fam
     from keras_figlang.neural.pretrained.converters import keras_preset
 
     kind, tokenizer = preset_parts(family, encoders)
+    # Now, since in TensorFlow 2.20 a copy of a SentencePiece tokenizer frees the original's model.
+    own_ids = np.asarray(tokenizer(ROWS[0].response)).tolist()
     backbone = kind(tokenizer.vocabulary_size(), 2, 2, 8, 12, max_sequence_length=128)
     random = np.random.default_rng(0)
     backbone.set_weights([random.normal(0, 0.3, weight.shape) for weight in backbone.weights])
@@ -142,7 +144,7 @@ def test_a_keras_hub_preset_gives_its_own_ids_and_states(encoders, tmp_path, fam
 
     network, inputs = network_and_inputs(tmp_path, train_layers=0, turns=0, cleaning="none")
     ids, roles = inputs["conversation_tokens"][:1], inputs["conversation_roles"][:1]
-    assert ids[0, 1:-1].tolist() == np.asarray(tokenizer(ROWS[0].response)).tolist()
+    assert ids[0, 1:-1].tolist() == own_ids
     given = {"token_ids": ids, "padding_mask": np.ones_like(ids), "segment_ids": np.zeros_like(ids)}
     expected = backbone({name: given[name] for name in backbone.input})
     expected = expected["sequence_output"] if family == "bert" else expected

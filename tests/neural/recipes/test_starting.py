@@ -106,6 +106,8 @@ def test_training_that_does_harm_leaves_the_starting_model(start, tune):
     contrary = posts(lambda row: "NOT_SARCASM" if row.label == "SARCASM" else "SARCASM", "train")
     model = tune(start, contrary, dev=dev, epochs=2, learning_rate=2e-2)
     assert training(model)["best_epoch"] == 0
+    model.evaluate(dev, report=(report := model.folder.with_suffix(".html")))
+    assert "Learning curve: loss" in report.read_text()
     np.testing.assert_allclose(probabilities(model), probabilities(start), atol=1e-5)
 
 
