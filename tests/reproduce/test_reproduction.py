@@ -194,10 +194,15 @@ def test_the_readmes_results_are_those_of_the_table():
         return [line.strip("| ").split(" | ") for line in lines if re.search(r"\d\) \|", line)]
 
     table = []
-    for _, metric, paper, ours, *_, minutes, _, command in scored_rows(
+    for name, metric, paper, ours, *_, minutes, _, command in scored_rows(
         "benchmarks/results/table.md"
     ):
         flags = command.removeprefix("figlang train ").removesuffix(" --arch single")
+        task = name.partition("-")[0]
+        if name.endswith("-general"):
+            flags = f"--task {task} --from the general model †"
+        elif name.endswith("-general-zero-labels"):
+            flags = f"--task general, with no {task} label †"
         table.append([flags, metric, ours, paper, minutes])
     headline = scored_rows("README.md")
     assert headline and [row for row in headline if row not in table] == []

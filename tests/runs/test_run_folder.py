@@ -59,7 +59,7 @@ def test_a_run_from_before_a_setting_existed_is_still_the_same_run(figlang, line
 def test_new_weights_in_a_local_encoders_folder_make_another_run(tmp_path, monkeypatch):
     def claimed():
         request = Request(task="demo", overrides={"encoder": "encoder", "folds": 2})
-        with Training(request)._claim.hold() as run:
+        with Training(request)._run_folder.hold() as run:
             return run.folder.name
 
     monkeypatch.chdir(tmp_path)

@@ -47,6 +47,10 @@ class Graph:
                 )
             states = self.tops[encoder](self._inputs[tokens], self._inputs[roles])
         read = states[-self._architecture.layers :]
+        if self.settings.trunk_layers == self.settings.encoder.layers:
+            # No layer reads the roles then, and Keras 3.13 refuses an input that is not used.
+            present = ops.expand_dims(self.mask(self._inputs[roles]), -1)
+            read = [ops.where(present, each, 0.0) for each in read]
         return [ops.cast(each, "float32") for each in read], self._inputs[roles]
 
     def mask(self, roles: Tensor) -> Tensor:

@@ -128,7 +128,7 @@ def test_signals_a_nan_and_a_full_disk_each_leave_a_good_checkpoint(
 
 def test_a_cache_that_is_too_small_only_slows_a_run(figlang, command, tmp_path, monkeypatch):
     # Other batch neighbours round otherwise, which only float32 keeps small.
-    command = [*command, "--precision", "float32", "--epochs", 1]
+    command = [*command, "--precision", "float32", "--epochs", 2]
     assert figlang(*command, "--out", "roomy").returncode == 0
     assert figlang("cache", "clear").returncode == 0
     monkeypatch.setenv("FIGLANG_CACHE_GB", "0.00002")
