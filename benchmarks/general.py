@@ -20,6 +20,7 @@ from keras_figlang.data.files.delimited import read_table
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.data.tasks.downloads import PublishedFile
 from keras_figlang.data.tasks.general import GeneralTask
+from keras_figlang.recipes import general
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.run import Run
@@ -32,17 +33,7 @@ DEBATES = PublishedFile(
     "d14f736803d0720ca7f2df84b9f71b45d5b45777/sarcasm_v2/GEN-sarc-notsarc.csv",
     "2240c3c4ef43b413f096efd54d6faddf55c816f32a0bf8da7101d1ccd06a99ad",
 )
-RECIPE = keras_figlang.FineTune(
-    keep_depth=0.83,
-    train_layers=6,
-    turns=1,
-    max_length=96,
-    context_dropout=0.7,
-    epochs=1,
-    batch_size=64,
-    learning_rate=1e-4,
-    head_rate_factor=5.0,
-)
+RECIPE = general.default(TASKS["general"]).replace(context_dropout=0.7)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.pretrained.trained_run import TrainedRun
+from keras_figlang.neural.pretrained.trained_run import ABOVE_ENCODER, TrainedRun
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.specs.encoder_config import AUTO_TRAIN_LAYERS, TrainLayers
 from keras_figlang.recipes.loading import recipe_of
@@ -12,8 +12,7 @@ from keras_figlang.runs.interfaces import CountOrAll, Recipe
 from keras_figlang.runs.run import Run
 
 # With these as in the run, the new network begins as the same model.
-_SAME_MODEL = {"arch", "pooling", "lstm_units", "head_units", "head_activation"}
-_SAME_MODEL |= {"cleaning", "layout", "turns", "max_length"}
+_SAME_MODEL = {*ABOVE_ENCODER, "cleaning", "layout", "turns", "max_length"}
 
 
 class Start(NamedTuple):

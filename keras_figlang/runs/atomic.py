@@ -4,10 +4,12 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+import filelock
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -37,6 +39,16 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         yield Path(inner)
         for part in sorted(Path(inner).iterdir(), key=Path.is_file):
             part.replace(path / part.name)
+
+
+def make_once(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """A folder of a cache. Of processes that start together, one fills it and the others wait."""
+    if not folder.exists():
+        with filelock.FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                with atomic_folder(folder) as partial:
+                    fill(partial)
+    return folder
 
 
 def write_text(path: Path, text: str) -> None:

@@ -6,11 +6,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import filelock
-
 from keras_figlang.data.locations import cache_folder
 from keras_figlang.neural.pretrained.model_files import ModelFiles, local_weights_digest
-from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.atomic import atomic_folder, make_once
 from keras_figlang.runs.run import RECORD_FILE, Run
 from keras_figlang.version import __version__
 from keras_figlang.workflows import sharing
@@ -54,11 +52,5 @@ def _cached(files: ModelFiles) -> Path:
     key = hashlib.sha256(f"{files.name} {version} {config} {__version__}".encode()).hexdigest()
     short_name = re.sub(r"[^\w-]+", "-", Path(files.name.partition("@")[0]).name)
     folder = cache_folder() / "models" / key[:16] / short_name
-    if not folder.exists():
-        # Workers that start together would each make it.
-        with filelock.FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                is_run = config.get("model_type") == sharing.LIBRARY
-                with atomic_folder(folder) as partial:
-                    (sharing.fetch if is_run else convert_classifier)(files, partial)
-    return folder
+    write = sharing.fetch if config.get("model_type") == sharing.LIBRARY else convert_classifier
+    return make_once(folder, lambda partial: write(files, partial))

@@ -10,11 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import filelock
-
 from keras_figlang.data.locations import cache_folder
 from keras_figlang.errors import InputError
-from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.atomic import make_once
 
 log = logging.getLogger(__name__)
 
@@ -33,29 +31,20 @@ def conversion(converter: str, source: str) -> Path:
 
 def converted(converter: str, source: str) -> Path:
     folder = conversion(converter, source)
-    if not folder.exists():
-        with filelock.FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                _convert(converter, _absolute(source), folder)
-    return folder
+
+    def convert(partial: Path) -> None:
+        absolute = _absolute(source)
+        log.info("Converting %s, once, into %s", absolute, folder)
+        module = f"{__package__}.converters.{converter}"
+        command = [sys.executable, "-m", module, absolute, str(partial)]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if result.returncode:
+            *_, cause = ["", *result.stderr.strip().splitlines()]
+            raise InputError(f"Cannot load the encoder {absolute}: {cause[:500]}")
+
+    return make_once(folder, convert)
 
 
 def _absolute(source: str) -> str:
     local = Path(source).expanduser()
     return str(local.absolute()) if local.exists() else source
-
-
-def _convert(converter: str, source: str, folder: Path) -> None:
-    log.info("Converting %s, once, into %s", source, folder)
-    with atomic_folder(folder) as partial:
-        command = [
-            sys.executable,
-            "-m",
-            f"{__package__}.converters.{converter}",
-            source,
-            str(partial),
-        ]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if result.returncode:
-            *_, cause = ["", *result.stderr.strip().splitlines()]
-            raise InputError(f"Cannot load the encoder {source}: {cause[:500]}")

@@ -18,7 +18,7 @@ from keras_figlang.runs.run import RECORD_FILE, Run
 from keras_figlang.runs.stage import WEIGHTS_FILE, damaged
 
 # The settings that give the weights above the encoder their meaning.
-_ABOVE_ENCODER = ("arch", "pooling", "lstm_units", "head_units", "head_activation")
+ABOVE_ENCODER = ("arch", "pooling", "lstm_units", "head_units", "head_activation")
 
 
 def is_run(name: str) -> bool:
@@ -104,7 +104,7 @@ class TrainedRun(Pretrained):
     def kept_outputs(self, network: NetworkSettings, target: Target) -> dict[int, int]:
         """For each output whose head is kept, the run's output that it comes from."""
         own = self.network.settings
-        compared = set(_ABOVE_ENCODER) - set(own.architecture.ignores)
+        compared = set(ABOVE_ENCODER) - set(own.architecture.ignores)
         if any(getattr(network, name) != getattr(own, name) for name in compared):
             return {}
         return corresponding_outputs(self.run.settings.target, target)
