@@ -23,7 +23,7 @@ def default(task: Task) -> FineTune:
 
 def best(task: Task) -> FineTune:
     return default(task).replace(
-        encoder=sarcasm.LARGE.encoder, train_layers=8, learning_rate=4e-5, head_rate_factor=10.0
+        encoder=sarcasm.LARGE.encoder, keep_depth=0.75, learning_rate=6e-5, head_rate_factor=10.0
     )
 
 
