@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK_TESTS := keras_figlang/data tests/data/files tests/data/reading tests/cases tests/recipes tests/strategies
 
-.PHONY: install demo test test-quick test-oldest lint parity
+.PHONY: install demo test test-quick test-oldest test-browser test-spark lint parity
 
 install: .venv/installed
 
@@ -11,8 +11,8 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-.venv/peers-installed: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[peers]'
+.venv/%-installed: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	touch $@
 
 .venv-oldest/installed: setup.cfg
@@ -35,6 +35,16 @@ test-quick: install
 
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest --numprocesses 2 --dist loadfile
+
+test-browser: .venv/browser-installed
+	$(BIN)/pytest -m browser tests/serving
+
+# Spark needs Java 17 or later. Without one, the tests take conda-forge's.
+test-spark: .venv/spark-installed
+	@command -v java >/dev/null || test -x .venv/java/bin/java \
+		|| micromamba create --yes --prefix .venv/java --channel conda-forge 'openjdk=21' \
+		|| { echo 'Install Java 17 or later, as with: apt install default-jre-headless'; exit 1; }
+	PATH="$$PATH:$(CURDIR)/.venv/java/bin" $(BIN)/pytest -m spark tests/spark
 
 lint: install
 	$(BIN)/ruff check .

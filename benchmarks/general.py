@@ -8,6 +8,7 @@ import argparse
 import json
 import random
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -84,10 +85,12 @@ def transfer_sets() -> dict[str, list[Example]]:
     }
 
 
-def scores(run: Path) -> dict[str, dict[str, float]]:
+def scores(run: Path, sets: Collection[str]) -> dict[str, dict[str, float]]:
     """At the training precision, so that the runs share the frozen states."""
     predictor, found = replace(load_predictor(Run.open(run)), training=Execution()), {}
     for name, rows in transfer_sets().items():
+        if sets and name not in sets:
+            continue
         gold, said = [row.label == "SARCASM" for row in rows], predictor.predict(rows)[:, 1]
         figures = roc_auc_score(gold, said), f1_score(gold, said > 0.5, average="macro")
         found[name] = dict(zip(("auc", "macro_f1"), np.round(figures, 4).tolist(), strict=True))
@@ -97,10 +100,14 @@ def scores(run: Path) -> dict[str, dict[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=list(STUDY), help=", ".join(STUDY))
-    for name in parser.parse_args().rows:
+    parser.add_argument(
+        "--on", nargs="+", default=[], help="reddit, reddit-reply, twitter, debates"
+    )
+    options = parser.parse_args()
+    for name in options.rows:
         TASKS["general"], recipe = STUDY[name]
         model = keras_figlang.train(task="general", recipe=recipe, limit=ROWS, out=FOLDER / name)
-        print(name, json.dumps(scores(model.folder)), flush=True)
+        print(name, json.dumps(scores(model.folder, options.on)), flush=True)
 
 
 if __name__ == "__main__":

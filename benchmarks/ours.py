@@ -81,7 +81,7 @@ def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
 def predict(workload: Workload) -> dict[str, float]:
     recipe, network, preprocessor = _as_the_peer(workload)
     vocabulary, examples = Pretrained(workload.encoder).vocabulary, workload.examples()
-    predictor = SharedTrunkEnsemble([(1.0, network)], vocabulary, recipe.text, TARGET)
+    predictor = SharedTrunkEnsemble([(1.0, network)], vocabulary, recipe.text, [TARGET])
     predictor.predict(examples[:BATCH_SIZE])
     started = time.perf_counter()
     predictor.predict(examples)

@@ -1,6 +1,6 @@
 """Detect figurative language with Keras 3 and TensorFlow. docs/python.md has examples."""
 
-from keras_figlang.api import Conversation, Model, build, load, train
+from keras_figlang.api import Conversation, Model, build, compare, load, train, train_seeds
 from keras_figlang.classical.linear import Linear
 from keras_figlang.classical.trees import LightGBM, XGBoost
 from keras_figlang.errors import InputError, TrainingError
@@ -34,6 +34,8 @@ __all__ = [
     "XGBoost",
     "__version__",
     "build",
+    "compare",
     "load",
     "train",
+    "train_seeds",
 ]

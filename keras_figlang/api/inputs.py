@@ -84,6 +84,10 @@ class Reading:
             raise TypeError(f"Unknown argument {min(unknown)!r}. Choose from {', '.join(known)}.")
         return cls.split(keywords)[0]
 
+    def keeping(self, keep: str | Iterable[str] | None) -> Columns:
+        names = [keep] if isinstance(keep, str | int) else keep or ()
+        return self.columns.model_copy(update={"kept": tuple(map(str, names))})
+
     def sources(self, *data: Data | None) -> list[Source | None]:
         found = [None if each is None else _source(each, **self.file) for each in data]
         if self.file and not any(isinstance(each, DataFile) for each in found):

@@ -1,8 +1,10 @@
 """From keywords to requests. The commands hand over their flags under the same names."""
 
+from dataclasses import replace
 from typing import Any
 
 from keras_figlang.api.inputs import Data, Reading, StrPath, optional_path
+from keras_figlang.data.files.sources import DataFile
 from keras_figlang.errors import InputError
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Recipe
@@ -13,7 +15,7 @@ from keras_figlang.workflows.training import Request
 
 def training_request(
     data: Data | None = None,
-    *,
+    *more_data: Data,
     dev: Data | None = None,
     task: str | None = None,
     recipe: Recipe | StrPath | dict[str, Any] | None = None,
@@ -34,10 +36,15 @@ def training_request(
     if (limit is not None and limit < 1) or (seed or 0) < 0:
         raise InputError("limit must be 1 or more, and seed 0 or more.")
     reading, settings = Reading.split(settings)
-    sources = reading.sources(data, dev, unlabelled)
+    sources = reading.sources(data, dev, unlabelled, *more_data)
     return Request(
         task=task,
         data=sources[0],
+        # Whether a further file has a header shows by comparing it with the first.
+        more_data=[
+            replace(each, no_header=False) if isinstance(each, DataFile) else each
+            for each in filter(None, sources[3:])
+        ],
         dev=sources[1],
         unlabelled=sources[2],
         columns=reading.columns,
@@ -65,6 +72,7 @@ def evaluation_request(
     include_trained: bool = False,
     answer: StrPath | None = None,
     report: StrPath | None = None,
+    by: str | None = None,
     **reading: Any,
 ) -> EvaluationRequest:
     how = Reading.of(reading)
@@ -78,4 +86,13 @@ def evaluation_request(
         include_trained=include_trained,
         answer=optional_path(answer),
         report=optional_path(report),
+        by=None if by is None else str(by),
     )
+
+
+def rows_request(
+    data: Data | None, data_dir: StrPath | None, reading: dict[str, Any]
+) -> EvaluationRequest:
+    """For the commands that read labelled rows, but have none of `evaluate`'s other flags."""
+    Reading.of(reading)
+    return evaluation_request(data, data_dir=data_dir, **reading)

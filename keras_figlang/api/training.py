@@ -4,10 +4,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
+from keras_figlang.api.inputs import Data
 from keras_figlang.api.model import Model
 from keras_figlang.api.requests import training_request
 from keras_figlang.errors import InputError
-from keras_figlang.workflows.training import Training
+from keras_figlang.runs.heads import nested
+from keras_figlang.workflows.seeds import requests_for, summary, train_each
+from keras_figlang.workflows.training import Request, Training
 
 Parameters = ParamSpec("Parameters")
 
@@ -30,6 +33,7 @@ def train(*data: Any, **keywords: Any) -> Model:
 
     Args:
         data: A file, a DataFrame, or dicts or Conversations with labels.
+        *more_data: More of those, such as the labelled rows of `Model.suggest`.
         dev: Validation rows, in any of those forms. By default, a tenth of `data`.
         task: A built-in task, in place of `data`.
         recipe: A recipe object, a named recipe, a recipe file, or a file's content as a dict.
@@ -54,9 +58,33 @@ def train(*data: Any, **keywords: Any) -> Model:
         >>> model.labels
         ('NOT_SARCASM', 'SARCASM')
     """
+    run = Training(_request(*data, **keywords)).run()
+    assert run is not None
+    return Model(run)
+
+
+def train_seeds(*data: Data, seeds: int, **keywords: Any) -> tuple[list[Model], dict[str, Any]]:
+    """Train with several seeds, as `figlang train --seeds` does.
+
+    Args:
+        *data, **keywords: As for `train`. `seed` is the first one, and `out` holds a run for each.
+        seeds: How many.
+
+    Returns:
+        The models, and their validation `scores` with the `metric`, `mean` and
+        `standard_deviation`. Of several heads, those are by label column.
+
+    Example:
+        >>> models, scores = train_seeds(task="demo", recipe="linear", seeds=2)
+        >>> len(models), scores["metric"]
+        (2, 'macro_f1')
+    """
+    runs = train_each(requests_for(_request(*data, **keywords), seeds))
+    return list(map(Model, runs)), nested(summary(runs))
+
+
+def _request(*data: Data, **keywords: Any) -> Request:
     request = training_request(*data, **keywords)
     if request.execution.multi_worker:
         raise InputError("On a cluster, train with the figlang command.")
-    run = Training(request).run()
-    assert run is not None
-    return Model(run)
+    return request

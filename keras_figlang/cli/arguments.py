@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
+from keras_figlang.data.spelling import number
 from keras_figlang.errors import InputError
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows.ready_models import open_run
@@ -46,6 +47,12 @@ def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
     return parse
 
 
+def share(typed: str) -> float:
+    if (value := number(typed.strip().removesuffix("%"))) is None:
+        raise argparse.ArgumentTypeError(f"{typed!r} is not a number such as 0.9")
+    return value / 100 if "%" in typed else value
+
+
 def path(typed: str) -> Path:
     return Path(typed).expanduser()
 
@@ -53,6 +60,16 @@ def path(typed: str) -> Path:
 def add_run(parser: argparse.ArgumentParser, **options: Any) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder, or hf://owner/name", **options)
     add_label_map(parser)
+
+
+def add_head(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--label-column", dest="head", metavar="NAME", help="of several heads, use this one alone"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def add_label_map(parser: argparse.ArgumentParser) -> None:
@@ -66,10 +83,22 @@ def add_label_map(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_run(options: argparse.Namespace, flag: str = "run") -> Run:
+    return open_run(getattr(options, flag), label_map(options), getattr(options, "head", None))
+
+
+def label_map(options: argparse.Namespace) -> dict[str, str]:
     pairs = options.map_label or []
     if len(dict(pairs)) < len(pairs):
         raise InputError("--map-label names a label twice.")
-    return open_run(getattr(options, flag), dict(pairs))
+    return dict(pairs)
+
+
+def labelled_run(options: argparse.Namespace) -> Run:
+    """For a command whose --label-column is a file's, unless the run has several heads."""
+    run, labels = open_run(options.run), label_map(options)
+    if labels and run.settings.heads:
+        run = run.head((options.label_column or [None])[0])
+    return run.with_labels(labels) if labels else run
 
 
 def _pair(typed: str) -> tuple[str, str]:

@@ -11,7 +11,10 @@ from keras_figlang.errors import InputError
 
 _COLUMNS = {
     "text": "the post",
-    "label": "its label, empty for an unlabelled row; repeat it for a column of 0 and 1 a label",
+    "label": (
+        "its label, empty for an unlabelled row; repeat it for several. Of a run's heads, it "
+        "picks one"
+    ),
     "context": "the turns before it: a list, oldest first, or one text",
     "parent": "the id of the post that it replies to, to rebuild the context from",
     "id": "its id",

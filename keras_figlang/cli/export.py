@@ -3,7 +3,7 @@
 import argparse
 
 from keras_figlang.api import Model
-from keras_figlang.cli.arguments import add_prevalence, add_run, chosen_run, path
+from keras_figlang.cli.arguments import add_head, add_prevalence, add_run, chosen_run, path
 from keras_figlang.runs.prevalence import parse_prevalence
 from keras_figlang.workflows.exporting import FORMATS
 
@@ -23,10 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=FORMATS,
         help="default: keras if PATH ends in .keras, else saved-model",
     )
+    parser.add_argument(
+        "--versioned",
+        action="store_true",
+        help="write the next numbered folder in PATH, for TensorFlow Serving",
+    )
+    add_head(parser)
     add_prevalence(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     model = Model(chosen_run(options), parse_prevalence(options.prevalence))
-    model.export(options.out, format=options.format)
-    print(options.out)
+    print(model.export(options.out, format=options.format, versioned=options.versioned))

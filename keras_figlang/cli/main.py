@@ -8,7 +8,20 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from keras_figlang.cli import cache, evaluate, explain, export, predict, reproduce, train, upload
+from keras_figlang.cli import (
+    audit,
+    cache,
+    evaluate,
+    explain,
+    export,
+    predict,
+    reproduce,
+    serve,
+    suggest,
+    train,
+    tune,
+    upload,
+)
 from keras_figlang.cli.arguments import Parser
 from keras_figlang.errors import InputError, TrainingError
 from keras_figlang.version import __version__
@@ -18,6 +31,10 @@ _COMMANDS = {
     "evaluate": evaluate,
     "predict": predict,
     "explain": explain,
+    "tune": tune,
+    "suggest": suggest,
+    "audit": audit,
+    "serve": serve,
     "export": export,
     "upload": upload,
     "reproduce": reproduce,
@@ -74,7 +91,9 @@ def _log_to_standard_error() -> None:
 
 
 def _how_to_resume(options: argparse.Namespace) -> str:
-    resumable = options.command in ("train", "reproduce") or getattr(options, "output", None)
+    resumable = options.command in ("train", "reproduce") or (
+        options.command == "predict" and getattr(options, "output", None)
+    )
     return " Run the same command again to go on from the last checkpoint." if resumable else ""
 
 

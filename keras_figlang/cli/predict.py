@@ -7,12 +7,19 @@ from contextlib import nullcontext
 
 from keras_figlang.api.inputs import Reading
 from keras_figlang.cli import data_flags
-from keras_figlang.cli.arguments import add_prevalence, add_run, chosen_run, keywords, path
+from keras_figlang.cli.arguments import (
+    add_head,
+    add_prevalence,
+    add_run,
+    chosen_run,
+    keywords,
+    path,
+)
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice
 from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.errors import InputError
-from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.recipes.loading import load_heads
 from keras_figlang.reports.wording import describe_columns
 from keras_figlang.runs.prevalence import parse_prevalence
 from keras_figlang.workflows import prediction, result_files
@@ -43,6 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=result_files.FORMATS,
         help="default: as --output's name ends, or jsonl",
     )
+    parser.add_argument(
+        "--keep",
+        action="append",
+        metavar="COLUMN",
+        help="carry this column through, or all; may be repeated",
+    )
+    add_head(parser)
     add_prevalence(parser)
     data_flags.add_file_flags(parser, labels=False)
 
@@ -56,23 +70,25 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"Output as {kind} goes to a file. Name one with --output.")
     check_output_file(output, inputs=[source], run=trained)
     prevalence = parse_prevalence(options.prevalence)
-    predictor = load_predictor(trained).at_prevalence(prevalence)
-    choice = column_choice(trained, reading.columns)
+    heads = load_heads(trained, prevalence)
+    choice = column_choice(trained, reading.keeping(options.keep))
     with open_posts(source, choice if isinstance(source, DataFile) else ColumnChoice()) as posts:
         if isinstance(source, DataFile):
             log.info("Columns of %s: %s", source.name, describe_columns(posts.columns))
         if to_file:
             model = f"{trained.digest()} {prevalence}"
-            prediction.write_resumably(predictor, model, posts, output, kind)
+            prediction.write_resumably(heads, model, posts, output, kind)
             return
         with open_output(output) if output else nullcontext(sys.stdout.buffer) as file:
-            results = prediction.stream(predictor, posts, file.flush)
-            result_files.write_results(file, results, predictor.target, kind)
+            results = prediction.stream(heads, posts, file.flush)
+            result_files.write_table(
+                file, results, prediction.layout_of(heads, posts).columns, kind
+            )
 
 
 def _source(options: argparse.Namespace, reading: Reading) -> Source:
     if options.text is not None and options.file is None:
-        if reading.columns.by_role or reading.file:
+        if reading.columns.by_role or reading.file or options.keep:
             raise InputError("The flags that say how to read a file do not go with --text.")
         return data_flags.conversation(options)
     if options.text is not None or (options.file is None and sys.stdin.isatty()):

@@ -8,6 +8,7 @@ from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.specs.architecture import ARCHITECTURES
 from keras_figlang.recipes.named import NAMES
 from keras_figlang.runs.execution import PRECISIONS, STRATEGIES, Execution
+from keras_figlang.workflows.seeds import MAX_SEEDS
 
 _RECIPE_FLAGS = {
     "arch": ("NAME", f"the architecture: {', '.join(ARCHITECTURES)}"),
@@ -25,7 +26,10 @@ _RECIPE_FLAGS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--data", metavar="FILE", help="your posts: CSV, TSV, JSON Lines, JSON, Parquet or xlsx"
+        "--data",
+        action="append",
+        metavar="FILE",
+        help="your posts: CSV, TSV, JSON Lines, JSON, Parquet or xlsx; may be repeated",
     )
     parser.add_argument("--dev", metavar="FILE", help="your validation rows (default: a tenth)")
     parser.add_argument("--task", help=f"in place of --data: {', '.join(TASKS)}")
@@ -55,6 +59,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=whole_number(0),
         metavar="N",
         help="for the sample, split, order and new weights (default: 0)",
+    )
+    parser.add_argument(
+        "--seeds",
+        type=whole_number(2, MAX_SEEDS),
+        metavar="N",
+        help="train with N seeds, and print the scores' mean and spread",
     )
     add_data_dir(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")

@@ -2,13 +2,12 @@
 
 import argparse
 
-from keras_figlang.cli.arguments import path
-from keras_figlang.runs.run import Run
+from keras_figlang.workflows.ready_models import open_run
 from keras_figlang.workflows.sharing import upload
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=path, metavar="RUN", help="a run folder")
+    parser.add_argument("run", metavar="RUN", help="a run folder, or hf://owner/name")
     parser.add_argument("repository", metavar="hf://OWNER/NAME", help="made if it does not exist")
     parser.add_argument(
         "--public", action="store_true", help="let anyone fetch a new repository (default: private)"
@@ -16,4 +15,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    print(upload(Run.open(options.run), options.repository, public=options.public))
+    print(upload(open_run(options.run), options.repository, public=options.public))

@@ -127,6 +127,12 @@ def interval(samples: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
+def p_value(gains: np.ndarray) -> float:
+    """Two-sided, from the bootstrap samples of a paired difference."""
+    rarer_side = min(np.sum(gains <= 0), np.sum(gains >= 0))
+    return min(1.0, 2 * float(rarer_side + 1) / (len(gains) + 1))
+
+
 def _tallies(target: Target, gold: np.ndarray, decided: np.ndarray) -> np.ndarray:
     """What each row adds to the sums that the metrics need: [rows, sums, outputs]."""
     gold = gold.astype(np.float64)

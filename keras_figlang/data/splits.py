@@ -141,6 +141,9 @@ def _strata(examples: Sequence[Example]) -> list[str]:
     """What to keep in proportion: a row's class, or the rarest of its labels. Scores have none."""
 
     def names(label: object) -> list[str]:
+        if isinstance(label, tuple):
+            present = ((head, each) for head, each in enumerate(label) if each is not None)
+            return [f"{head} {name}" for head, each in present for name in names(each) or [""]]
         if isinstance(label, frozenset):
             return sorted(label)
         return [label] if isinstance(label, str) else []

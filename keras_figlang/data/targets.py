@@ -4,7 +4,7 @@ Labels, a model's outputs and its decisions are all arrays shaped [rows, outputs
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -188,6 +188,12 @@ Target = Annotated[Classes | LabelSet | Score, Field(discriminator="kind")]
 
 def has_two_classes(target: Target) -> bool:
     return isinstance(target, Classes) and target.outputs == 2
+
+
+def output_spans(targets: Iterable[Target]) -> list[slice]:
+    """Where each head's outputs lie, when they stand side by side."""
+    ends = itertools.accumulate((target.outputs for target in targets), initial=0)
+    return [slice(*span) for span in itertools.pairwise(ends)]
 
 
 def corresponding_outputs(old: Target, new: Target) -> dict[int, int]:

@@ -12,12 +12,14 @@ from keras_figlang.neural.recipes.adapt import Adapt
 from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.loading import parse_recipe
 from keras_figlang.recipes.named import named_recipes
+from keras_figlang.recipes.several_heads import for_heads, require_sound_sharing
 from keras_figlang.recipes.starting import Start, starting_from
 from keras_figlang.runs.interfaces import Fields, Recipe
 from keras_figlang.runs.run import Run
 from keras_figlang.runs.settings_model import SettingError
 from keras_figlang.strategies.distil import Distil
 from keras_figlang.strategies.k_fold import KFold
+from keras_figlang.strategies.multi_head import MultiHead
 from keras_figlang.strategies.threshold import Threshold
 
 
@@ -37,6 +39,8 @@ def choose_recipe(
             )
         source, recipe = recipe, _read_file(Path(recipe))
     chosen = parse_recipe(recipe, source, named)
+    if task.heads and not isinstance(chosen, MultiHead):
+        chosen = for_heads(task, [chosen] * len(task.heads))
     require_runs_are_teachers(chosen, source)
     if teacher and not any(isinstance(part, FinishedRun) for part in chosen.walk()):
         raise InputError("--teacher goes with --recipe fast.")
@@ -50,9 +54,11 @@ def choose_recipe(
         if start:
             chosen = starting_from(start, chosen, task, flags, is_named=isinstance(recipe, str))
         chosen = _with_flags(chosen, flags)
-        return chosen if folds is None else _with_folds(chosen, folds)
+        chosen = chosen if folds is None else _with_folds(chosen, folds)
     except SettingError as error:
         raise InputError(error.about(_flag)) from error
+    require_sound_sharing(chosen)
+    return chosen
 
 
 def require_runs_are_teachers(recipe: Recipe, source: str) -> None:
@@ -84,6 +90,8 @@ def _with_folds(recipe: Recipe, folds: int) -> Recipe:
 
     if folds == 1 or any(isinstance(part, KFold) for part in recipe.walk()):
         return set_all(recipe)
+    if isinstance(recipe, MultiHead):
+        return recipe.map_parts(lambda head: _with_folds(head, folds))
     # Inside a threshold, which is then chosen on the out-of-fold predictions.
     if isinstance(recipe, Threshold):
         return Threshold(_with_folds(recipe.recipe, folds))

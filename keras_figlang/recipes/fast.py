@@ -40,7 +40,7 @@ def _encoder(teacher: Run) -> str | None:
     if teacher.has_tf_hub_encoder:
         return None
     # A fetched run's names are never looked up, and the run that one started from may be gone.
-    manifests = (stage.manifest() for stage in teacher.model.finished_stages())
+    manifests = (stage.manifest() for stage in teacher.stages)
     if teacher.record.origin or any("started_from" in each for each in manifests):
         return str(teacher.folder) if networks_of(teacher) else None
     names = (getattr(part, "encoder", None) for part in recipe_of(teacher).walk())

@@ -8,7 +8,7 @@ from pydantic import Field
 from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
-from keras_figlang.neural.recipes.stored import StoredNetwork
+from keras_figlang.neural.pretrained.trained_run import networks_of
 from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import PlannedStage, Recipe, TrainingData
@@ -34,7 +34,7 @@ class FinishedRun(Recipe, frozen=True):
         return True
 
     def check(self, task: Task) -> None:
-        run = Run.open(Path(self.folder))
+        run = Run.open(Path(self.folder)).head(None)
         if run.settings.target != task.target:
             raise InputError(f"The teacher {self.folder} predicts other labels than {task.name}.")
         if self.digest not in (None, run.digest()):
@@ -43,8 +43,8 @@ class FinishedRun(Recipe, frozen=True):
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         rows = [*data.train, *data.unlabelled]
         characters = sum(len(" ".join([*row.context[-2:], row.response])[:500]) for row in rows)
-        networks = self._predictor().members_by_class.get(StoredNetwork, [])
-        layers = sum(network.settings.encoder.layers for _, network in networks)
+        networks = networks_of(Run.open(Path(self.folder)))
+        layers = sum(network.settings.encoder.layers for network in networks)
         seconds = characters * (layers / _LAYER_CHARACTERS_A_SECOND + 1 / _TERM_CHARACTERS_A_SECOND)
         return [PlannedStage(f"predict with {self.folder}", len(rows), seconds)]
 
@@ -56,4 +56,5 @@ class FinishedRun(Recipe, frozen=True):
         return self._predictor()
 
     def _predictor(self) -> Predictor:
-        return load_predictor(Run.open(Path(self.folder)))
+        # A student learns the probabilities that go with the training rows.
+        return load_predictor(Run.open(Path(self.folder)).with_settings(operating_point=None))

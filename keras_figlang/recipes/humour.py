@@ -12,7 +12,7 @@ from keras_figlang.strategies.k_fold import KFold
 from keras_figlang.strategies.pseudo_label import PseudoLabel
 from keras_figlang.strategies.threshold import Threshold
 
-_ENCODER = FineTune(
+ENCODER = FineTune(
     turns=0,
     cleaning="none",
     encoder="FacebookAI/xlm-roberta-base",
@@ -22,12 +22,12 @@ _ENCODER = FineTune(
     head_rate_factor=5.0,
 )
 _NEURAL = {
-    "haha-humor": _ENCODER.replace(epochs=2, batch_size=32),
-    "haha-rating": _ENCODER.replace(epochs=2, batch_size=32),
-    "haha-mechanism": _ENCODER.replace(
+    "haha-humor": ENCODER.replace(epochs=2, batch_size=32),
+    "haha-rating": ENCODER.replace(epochs=2, batch_size=32),
+    "haha-mechanism": ENCODER.replace(
         train_layers=2, epochs=3, batch_size=32, learning_rate=2e-4, class_weighting=0.5
     ),
-    "haha-target": _ENCODER.replace(train_layers=6, epochs=4, class_weighting=0.5),
+    "haha-target": ENCODER.replace(train_layers=6, epochs=4, class_weighting=0.5),
 }
 _LINEAR = {
     "haha-humor": Linear(cleaning="none", inverse_regularisation=3.0),

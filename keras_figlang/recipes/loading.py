@@ -7,8 +7,11 @@ from typing import Any
 from keras_figlang.classical.linear import LinearModel
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.graph_members import GraphMember, LinearInGraph
+from keras_figlang.neural.recipes.shared_network import sharing_networks
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.interfaces import KINDS, Recipe
 from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.runs.settings_model import SettingError
 
@@ -57,9 +60,18 @@ def recipe_of(run: Run) -> Recipe:
     return parse_recipe(run.settings.recipe, str(run.folder), {})
 
 
+def load_heads(run: Run, prevalence: Prevalence | None = None) -> Heads:
+    heads = run.heads if prevalence is None else {"": run.head(None)}
+    predictors = {name: load_predictor(head) for name, head in heads.items()}
+    shared = sharing_networks(predictors)
+    return Heads({name: each.at_prevalence(prevalence) for name, each in shared.items()})
+
+
 def load_predictor(run: Run) -> Predictor:
-    predictor = recipe_of(run).load(run.settings.target, run.model).calibrated(run.calibration())
-    predictor = replace(predictor, held_out=run.held_out)
+    """Of a run that has one head, or has one picked."""
+    target, point = run.head(None).settings.target, run.settings.operating_point
+    predictor = recipe_of(run).load(target, run.model).calibrated(run.calibration())
+    predictor = replace(predictor, held_out=run.held_out).at_operating_point(point)
     # Beside a quick network, scikit-learn's counting of terms would take most of the time.
     return (
         with_linear_in_graph(predictor) if GraphMember in predictor.members_by_class else predictor

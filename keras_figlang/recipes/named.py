@@ -6,14 +6,19 @@ from types import ModuleType
 
 from keras_figlang.data.tasks.general import GeneralTask
 from keras_figlang.data.tasks.own_task import OwnTask
-from keras_figlang.data.tasks.task import HumourTask, Task
-from keras_figlang.recipes import general, humour, own_data, sarcasm
+from keras_figlang.data.tasks.task import AllHumourTasks, HumourTask, Task
+from keras_figlang.recipes import all_humour, general, humour, own_data, sarcasm
 from keras_figlang.recipes.fast import fast
 from keras_figlang.runs.interfaces import Recipe
 from keras_figlang.runs.run import Run
 
 NAMES = ("default", "best", "paper", "linear", "fast")
-_MODULES: dict[type, ModuleType] = {GeneralTask: general, HumourTask: humour, OwnTask: own_data}
+_MODULES: dict[type, ModuleType] = {
+    GeneralTask: general,
+    HumourTask: humour,
+    AllHumourTasks: all_humour,
+    OwnTask: own_data,
+}
 
 
 def named_recipes(

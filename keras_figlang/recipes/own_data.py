@@ -35,7 +35,7 @@ def linear(task: OwnTask) -> Recipe:
 
 
 def _with_threshold(recipe: Recipe, task: OwnTask) -> Recipe:
-    return recipe if isinstance(task.target, Score) else Threshold(recipe)
+    return recipe if isinstance(task.target, Score) and not task.heads else Threshold(recipe)
 
 
 def _fused(neural: FineTune, task: OwnTask) -> Recipe:

@@ -37,7 +37,7 @@ class Chart:
 def learning_curves(run: Run) -> list[Chart]:
     """The loss and the validation score of each network that the run trained."""
     losses, scores, metric = [], [], "loss"
-    for stage in run.model.finished_stages():
+    for stage in run.stages:
         training = stage.manifest().get("training", {})
         if not (history := training.get("history")):
             continue

@@ -14,6 +14,7 @@ from keras_figlang.data.spelling import number, truth
 from keras_figlang.data.targets import Score, has_two_classes
 from keras_figlang.errors import InputError
 from keras_figlang.reports.wording import printable, shortened
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.predictor import Predictor
 
 # These bound the work. A longer text is taken away in runs of several words.
@@ -46,25 +47,50 @@ class Explanation:
     turns: list[Effect]
 
 
-def explain(predictor: Predictor, example: Example, label: object = None) -> Explanation:
-    """By default it explains the positive class, or of more labels the one that leads."""
-    target, turns = predictor.target, example.context
-    if error := predictor.error(example.response):
-        raise InputError(f"The text to explain is empty{' once cleaned' * (error != EMPTY)}.")
-    response = " ".join(unicodedata.normalize("NFC", example.response).split())
-    spans = _word_spans(response)
-    pieces = [response[start:end] for start, end in spans]
-    explained = range(max(0, len(turns) - MAX_EXPLAINED_TURNS), len(turns))
-    without_words = (response[:start] + response[end:] for start, end in spans)
-    outputs = predictor.predict(
-        [
+class Occlusion:
+    """The `examples` to predict: a conversation whole, alone, and without each word and turn."""
+
+    def __init__(self, heads: Heads, example: Example, label: object = None) -> None:
+        """By default it explains the positive class, or of more labels the one that leads."""
+        if error := heads.error(example.response):
+            raise InputError(f"The text to explain is empty{' once cleaned' * (error != EMPTY)}.")
+        if label is not None and len(heads.targets) > 1:
+            raise InputError("--label goes with one head. Pick it with --label-column.")
+        response, turns = (
+            " ".join(unicodedata.normalize("NFC", example.response).split()),
+            example.context,
+        )
+        spans = _word_spans(response)
+        explained = range(max(0, len(turns) - MAX_EXPLAINED_TURNS), len(turns))
+        self._heads, self._label = heads, label
+        self._words = [response[start:end] for start, end in spans]
+        self._turns = [turns[n] for n in explained]
+        self.examples = [
             example,
             replace(example, context=()),
-            *(replace(example, response=text) for text in without_words),
+            *(replace(example, response=response[:start] + response[end:]) for start, end in spans),
             *(replace(example, context=turns[:n] + turns[n + 1 :]) for n in explained),
         ]
-    )
-    decided = predictor.decide(outputs)
+
+    def explanations(self, outputs: np.ndarray) -> dict[str, Explanation]:
+        """By head, from the outputs for `examples`."""
+        return {
+            name: _explanation(
+                self._heads.predictors[name], own, self._words, self._turns, self._label
+            )
+            for name, own in self._heads.split(outputs).items()
+        }
+
+
+def explain(heads: Heads, example: Example, label: object = None) -> dict[str, Explanation]:
+    occlusion = Occlusion(heads, example, label)
+    return occlusion.explanations(heads.predict(occlusion.examples))
+
+
+def _explanation(
+    predictor: Predictor, outputs: np.ndarray, pieces: list[str], turns: list[str], label: object
+) -> Explanation:
+    target, decided = predictor.target, predictor.decide(outputs)
     name, reading, values = None, None, decided[:, 0]
     if not isinstance(target, Score):
         index = 1 if has_two_classes(target) else int(np.argmax(outputs[0] + decided[0]))
@@ -74,7 +100,7 @@ def explain(predictor: Predictor, example: Example, label: object = None) -> Exp
     elif label is not None:
         raise InputError("--label does not apply to a run that predicts a score.")
     whole, alone, *rest = values.tolist()
-    texts = [*pieces, *(turns[n] for n in explained)]
+    texts = [*pieces, *turns]
     effects = [
         Effect(text, round(whole - left, 6) + 0.0) for text, left in zip(texts, rest, strict=True)
     ]

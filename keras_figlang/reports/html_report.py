@@ -1,5 +1,6 @@
 """One self-contained page about an evaluation."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,10 @@ _SHOWN_CHARACTERS = 1500
 _THREAD_LENGTHS = {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3–4": (3, 4), "5 or more": (5, np.inf)}
 
 
-def html_report(run: Run, evaluation: Evaluation, outputs: np.ndarray) -> str:
+def html_report(run: Run, evaluations: Mapping[str, Evaluation]) -> str:
+    """`evaluations` are by head."""
     import jinja2  # Slow to import.
 
-    target, decided = evaluation.task.target, evaluation.decided
-    gold = evaluation.gold
-    if isinstance(target, Score):
-        plots = [charts.score_calibration(gold, decided)]
-    else:
-        plots = [
-            plot(target, gold, outputs) for plot in (charts.precision_recall, charts.calibration)
-        ]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_figlang.reports"),
         autoescape=True,
@@ -38,18 +32,31 @@ def html_report(run: Run, evaluation: Evaluation, outputs: np.ndarray) -> str:
     )
     page = templates.get_template("report.html").render(
         run=run.folder.resolve().name,
-        evaluation=evaluation,
-        metric=target.metric,
         names=NAMES,
         shown=format_metric,
-        headline=headline_metrics(target, evaluation.scores),
-        baselines=_baselines(evaluation),
-        plots=plots,
         curves=charts.learning_curves(run),
-        threads=_by_thread_length(evaluation, gold),
-        mistakes=_mistakes(evaluation, gold, outputs),
+        parts=[(name, each, *_figures(each)) for name, each in evaluations.items()],
     )
     return page.encode(errors="replace").decode()
+
+
+def _figures(evaluation: Evaluation) -> tuple[Any, ...]:
+    """In the order in which the template names them."""
+    target, gold, outputs = evaluation.task.target, evaluation.gold, evaluation.outputs
+    assert outputs is not None
+    if isinstance(target, Score):
+        plots = [charts.score_calibration(gold, evaluation.decided)]
+    else:
+        plots = [
+            plot(target, gold, outputs) for plot in (charts.precision_recall, charts.calibration)
+        ]
+    return (
+        headline_metrics(target, evaluation.scores),
+        _baselines(evaluation),
+        plots,
+        _by_thread_length(evaluation, gold),
+        _mistakes(evaluation, gold, outputs),
+    )
 
 
 def _baselines(evaluation: Evaluation) -> list[tuple[str, str, float]]:

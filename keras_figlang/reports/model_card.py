@@ -8,8 +8,14 @@ from keras_figlang.data.targets import Score
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.reports.evaluation import Evaluation
-from keras_figlang.reports.wording import describe_columns, describe_labels, printable
+from keras_figlang.reports.wording import (
+    describe_columns,
+    describe_labels,
+    describe_operating_point,
+    printable,
+)
 from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.operating_point import OperatingPoint
 from keras_figlang.runs.run import Run
 
 # A label with fewer validation rows than this has a score that says little.
@@ -18,17 +24,27 @@ _FEW_ROWS = 20
 
 def model_card(run: Run, data: TrainingData, validation: Evaluation) -> str:
     """It quotes no row of the data."""
-    settings, task, scores = run.settings, validation.task, validation.scores
-    recipe = json.dumps(settings.recipe, indent=2).splitlines()
+    task, scores = validation.task, validation.scores
+    recipe = json.dumps(run.whole.settings.recipe, indent=2).splitlines()
     sections = [
-        [f"# Model card: {_text(task.name)}"],
+        [f"# Model card: {_text(', '.join(filter(None, [task.name, run.record.head])))}"],
         ["## Data", "", *(f"- {line}" for line in _data(run, task, data))],
         ["## Settings", "", *(f"- {line}" for line in _settings(run))],
-        ["The recipe, which is also a valid recipe file:", "", *(f"    {line}" for line in recipe)],
+        ["The recipe, which is also a valid recipe file:", "", *(f"    {line}" for line in recipe)]
+        * (run.head_number == 0),
         ["## Scores", "", *_scores(data, validation)],
         ["## Limits", "", *(f"- {line}" for line in _limits(task, data, scores))],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def tuning_section(point: OperatingPoint, column: str | None) -> str:
+    title = f"## Operating point{f' of {_text(column)}' if column else ''}"
+    lines = map(_text, describe_operating_point(point))
+    closing = "It replaces any earlier one for that label. The scores above are from before tuning."
+    return "\n".join(
+        ["", title, "", *(f"- {' '.join(line.split())}" for line in lines), "", closing, ""]
+    )
 
 
 def _data(run: Run, task: Task, data: TrainingData) -> list[str]:
@@ -42,6 +58,8 @@ def _data(run: Run, task: Task, data: TrainingData) -> list[str]:
         f"Labels: {_text(describe_labels(data.target, labelled))}",
         f"Rows with context: {sum(bool(row.context) for row in labelled) / len(labelled):.0%}",
     ]
+    if suggested := sum(row.is_suggested for row in data.train):
+        lines.append(f"Training rows that a model suggested for labelling: {suggested:,}")
     if run.settings.columns:
         lines.append(f"Columns: {_text(describe_columns(run.settings.columns))}")
     return lines

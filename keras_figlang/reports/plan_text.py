@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
-from keras_figlang.reports.wording import describe_columns, describe_labels
+from keras_figlang.reports.wording import describe_columns, describe_labels, printable
 from keras_figlang.runs.interfaces import PlannedStage, TrainingData
 
 _FEW_LABELS = 2000
@@ -19,12 +19,17 @@ _START_FROM = (
 def format_plan(task: Task, data: TrainingData, plan: Sequence[PlannedStage], folder: Path) -> str:
     stages = _each_once(plan)
     rows = f"{len(data.train):,} training rows, {len(data.validation):,} validation rows"
+    if suggested := sum(row.is_suggested for row in data.train):
+        rows = rows.replace(" rows,", f" rows ({suggested:,} suggested),")
     if data.unlabelled:
         rows += f", {len(data.unlabelled):,} unlabelled"
     lines = [("Task", f"{task.name}: {rows}")]
     if isinstance(task, OwnTask):
-        labels = describe_labels(task.target, [*data.train, *data.validation])
-        lines += [("Columns", describe_columns(task.columns)), ("Labels", labels)]
+        lines.append(("Columns", describe_columns(task.columns)))
+        for number, name in enumerate(data.by_head):
+            own = data.for_head(number)
+            labels = describe_labels(own.target, [*own.train, *own.validation])
+            lines.append(("Labels", f"{printable(name)}: {labels}" if name else labels))
     if task.caveat:
         lines.append(("Note", task.caveat))
     lines += max((stage.details for stage in stages), key=len).items()

@@ -1,12 +1,9 @@
 """Scores as `figlang evaluate` prints them."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from keras_figlang.data.metrics import NAMES, format_metric, headline_metrics
+from keras_figlang.data.metrics import NAMES, Scores, format_metric, headline_metrics
 from keras_figlang.data.targets import Score
 from keras_figlang.reports.evaluation import Evaluation
-from keras_figlang.reports.wording import printable
+from keras_figlang.reports.wording import aligned, printable, shortened
 
 
 def format_scores(evaluation: Evaluation) -> str:
@@ -34,23 +31,35 @@ def format_scores(evaluation: Evaluation) -> str:
             ]
             for name, row in scores.by_label.items()
         ]
-        lines += ["", *_table([["", "Rows", "Precision", "Recall", "F1"], *rows])]
+        lines += ["", *aligned([["", "Rows", "Precision", "Recall", "F1"], *rows])]
     if scores.confusion:
         columns = labels if len(labels) == 2 else [name[:5] for name in labels]
         rows = [[name, *counts] for name, counts in zip(labels, scores.confusion, strict=True)]
         lines += ["", "Confusion matrix (rows: gold, columns: predicted)"]
-        lines += _table([["", *columns], *rows])
+        lines += aligned([["", *columns], *rows])
+    if evaluation.slices:
+        metric = target.metric
+        rows = [
+            [
+                shortened(printable(name), 40),
+                f"{len(part.rows):,}",
+                *with_interval(metric, part.scores),
+            ]
+            for name, part in evaluation.slices.items()
+        ]
+        lines += [
+            "",
+            *aligned(
+                [[printable(evaluation.by or ""), "Rows", NAMES[metric], "95% interval"], *rows]
+            ),
+        ]
     return "\n".join(lines)
+
+
+def with_interval(metric: str, scores: Scores) -> tuple[str, str]:
+    low, high = (format_metric(metric, end) for end in scores.intervals[metric])
+    return format_metric(metric, scores.metrics[metric]), f"{low} to {high}"
 
 
 def _line(heading: str, metric: str, value: float, remark: str) -> str:
     return f"{heading:<19}{format_metric(metric, value):>6}   {remark}"
-
-
-def _table(rows: Sequence[Sequence[Any]]) -> list[str]:
-    first, *widths = (max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True))
-    return [
-        f"{name:<{first}}"
-        + "".join(f"{cell:>{width + 2}}" for cell, width in zip(cells, widths, strict=True))
-        for name, *cells in rows
-    ]

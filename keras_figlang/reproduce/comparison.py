@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from keras_figlang.data import metrics
 from keras_figlang.data.files.delimited import format_rows
 from keras_figlang.data.metrics import NAMES, bootstrap, format_metric, interval, mean_score
 from keras_figlang.data.tasks.task import Task
@@ -105,9 +106,7 @@ def compare(
 def _p_value(task: Task, found: Measured, reference: Measured) -> float:
     samples = bootstrap(task.target, found.gold, [*found.decided, *reference.decided])
     ours, theirs = np.split(samples[task.paper_metric], [len(found.decided)])
-    gains = ours.mean(axis=0) - theirs.mean(axis=0)
-    rarer_side = min(np.sum(gains <= 0), np.sum(gains >= 0))
-    return min(1.0, 2 * (rarer_side + 1) / (len(gains) + 1))
+    return metrics.p_value(ours.mean(axis=0) - theirs.mean(axis=0))
 
 
 def as_csv(lines: Sequence[Line]) -> str:

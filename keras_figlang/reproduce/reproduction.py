@@ -186,5 +186,5 @@ def _hardware(run: Run) -> str:
     about = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
     processor = f"{os.cpu_count()} cores of {named[1] if named else platform.machine()}"
-    trainings = (stage.manifest().get("training", {}) for stage in run.model.finished_stages())
+    trainings = (stage.manifest().get("training", {}) for stage in run.stages)
     return "; ".join([processor, *sorted({each["devices"] for each in trainings if each})])

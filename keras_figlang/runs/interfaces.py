@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -45,6 +45,33 @@ class TrainingData:
     copy_keys: CopyKeys = copy_keys
     # Whether other models are trained on most of the same rows.
     is_fold: bool = False
+    # By label column, if the rows have a label for each. `target` is then the first one's.
+    heads: Mapping[str, Target] = field(default_factory=dict)
+    # Of one head's data: that of all the heads, and this one's number.
+    shared: "tuple[TrainingData, int] | None" = None
+
+    @property
+    def by_head(self) -> Mapping[str, Target]:
+        return self.heads or {"": self.target}
+
+    @property
+    def targets(self) -> list[Target]:
+        return list(self.by_head.values())
+
+    @property
+    def fair_rows(self) -> list[Example]:
+        """The training and validation rows after the suggested ones, which come first."""
+        return [row for row in (*self.train, *self.validation) if not row.is_suggested]
+
+    def for_head(self, number: int) -> "TrainingData":
+        train, validation = (
+            [own for row in rows if (own := row.for_head(number)).label is not None]
+            for rows in (self.train, self.validation)
+        )
+        target, shared = self.targets[number], (self, number)
+        return replace(
+            self, target=target, train=train, validation=validation, heads={}, shared=shared
+        )
 
     def poolable(self, rows: Sequence[Example]) -> list[Example]:
         """Those that may serve as unlabelled text: no validation or test post is among them."""

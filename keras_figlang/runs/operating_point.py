@@ -1,68 +1,131 @@
-"""Thresholds for traffic in which the labels are more or less common than in training."""
+"""A threshold that gives a wanted precision or recall, on new rows too."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import BaseModel
 
-from keras_figlang.data.metrics import by_label, measure
 from keras_figlang.data.targets import Classes, LabelSet
-from keras_figlang.runs.calibration import Calibration, label_shares
 
-_CANDIDATES = 200
+Goal = Literal["precision", "recall"]
+# Each end of a 95% interval.
+_TAIL = 0.025
+_MARGIN = 1e-6
+
+
+class Estimate(BaseModel, frozen=True):
+    value: float
+    low: float
+    high: float
+
+
+class Expected(BaseModel, frozen=True):
+    """Of the label that was tuned."""
+
+    label: str
+    threshold: float
+    rows: int
+    # The label's share that the figures assume, unless it is that of those rows.
+    prevalence: float | None
+    precision: Estimate
+    recall: Estimate
+    flagged_share: float
+
+
+class OperatingPoint(Expected, frozen=True):
+    """What `figlang tune` stores."""
+
+    thresholds: tuple[float, ...]
+    # By output: the shares of the traffic that the probabilities and thresholds are for.
+    shares: dict[int, float]
+
+
+def levels(
+    target: Classes | LabelSet, outputs: np.ndarray, thresholds: np.ndarray, label: int
+) -> np.ndarray:
+    """Each row gets `label` at any threshold below its level.
+
+    That is its probability or, of three or more classes, its share against the strongest rival.
+    """
+    own = outputs[:, label].astype(np.float64)
+    if isinstance(target, LabelSet):
+        return own
+    rivals = np.delete(outputs / _relative(thresholds, label), label, axis=1)
+    return own / (own + rivals.max(axis=1))
+
+
+def with_threshold(
+    target: Classes | LabelSet, thresholds: np.ndarray, label: int, level: float
+) -> np.ndarray:
+    """The choice among the other labels stays as it is."""
+    changed = thresholds.astype(np.float64)
+    if isinstance(target, Classes):
+        changed = _relative(changed, label) * (1 - level)
+    changed[label] = level
+    return changed
+
+
+def _relative(thresholds: np.ndarray, label: int) -> np.ndarray:
+    return thresholds / np.delete(thresholds, label).mean()
 
 
 @dataclass(frozen=True)
-class Traffic:
-    """The held-out rows, weighted to stand in for that traffic. All arrays are [rows, outputs]."""
+class Curve:
+    """Precision and recall at each of some thresholds, with Clopper-Pearson intervals."""
 
-    target: Classes | LabelSet
-    # What the run would output there.
-    outputs: np.ndarray
-    # Each label's probability. The few gold labels past a high threshold would be mostly noise.
-    truth: np.ndarray
-    weights: np.ndarray
+    thresholds: np.ndarray
+    # Each is [thresholds, 3]: the value, and the interval's ends.
+    precision: np.ndarray
+    recall: np.ndarray
+    flagged_share: np.ndarray
 
     @classmethod
     def of(
         cls,
-        target: Classes | LabelSet,
-        held_out: Mapping[str, np.ndarray],
-        calibration: Calibration,
-        shares: Mapping[int, float],
-    ) -> "Traffic":
-        raw, gold = held_out["outputs"], held_out["gold"]
-        smooth = Calibration.fit(target, raw, gold, label_shares(gold), thresholded=True)
-        here, moved = smooth.apply(target, raw), calibration.at_shares(target, shares)
-        before, after = here.mean(axis=0), np.array(moved.shares)
-        having = here * after / before
-        if isinstance(target, Classes):
-            weights = np.broadcast_to(having.sum(axis=1, keepdims=True), having.shape)
-        else:
-            weights = having + (1 - here) * (1 - after) / (1 - before)
-        return cls(target, moved.apply(target, raw), having / weights, weights)
+        levels: np.ndarray,
+        gold: np.ndarray,
+        share: float | None,
+        threshold: float | None = None,
+    ) -> Self:
+        """By default at every threshold between two rows, highest first.
 
-    def best_thresholds(self, start: np.ndarray, labels: Mapping[int, float]) -> np.ndarray:
-        """Each of the labels' thresholds in turn, the rarest last, by the target's metric."""
-        thresholds = start.astype(np.float64)
-        for label in sorted(labels, key=labels.__getitem__, reverse=True):
-            candidates = np.tile(thresholds, (_CANDIDATES, 1))
-            candidates[:, label] = self._levels(thresholds, label)
-            thresholds = max(candidates, key=self._score)
-        return thresholds
+        `gold` marks the rows that have the label, and `share` is how many do in the traffic.
+        """
+        distinct = np.unique(levels)[::-1]
+        between = (distinct[:-1] + distinct[1:]) / 2
+        thresholds = (
+            between.clip(_MARGIN, 1 - _MARGIN) if threshold is None else np.array([threshold])
+        )
+        right, wrong = (
+            side.sum() - np.searchsorted(np.sort(levels[side]), thresholds, "right")
+            for side in (gold, ~gold)
+        )
+        share = gold.mean() if share is None else share
+        # In the traffic, a right row counts this many times as much as a wrong one.
+        weight = share / (1 - share) * (~gold).sum() / gold.sum()
+        here = _proportion(right, right + wrong)
+        precision = weight * here / (weight * here + 1 - here)
+        flagged = share * right / gold.sum() + (1 - share) * wrong / (~gold).sum()
+        return cls(thresholds, precision, _proportion(right, gold.sum()), flagged)
 
-    def by_label(self, thresholds: np.ndarray) -> dict[str, dict[str, float]]:
-        decided = self.target.decide(self.outputs, thresholds)
-        return by_label(self.target, self.truth, decided, self.weights)
+    def meeting(self, goal: Goal, wanted: float) -> int | None:
+        """Of the thresholds whose whole interval meets the goal, the best for the other measure."""
+        (found,) = np.nonzero(getattr(self, goal)[:, 1] >= wanted)
+        if not len(found):
+            return None
+        other = self.recall if goal == "precision" else self.precision
+        return int(found[other[found, 0].argmax()])
 
-    def _levels(self, thresholds: np.ndarray, label: int) -> np.ndarray:
-        """Each gives the label to some row. They lie closest among the surest rows."""
-        turning = self.outputs[:, label]
-        if isinstance(self.target, Classes):
-            turning = turning / np.delete(self.outputs / thresholds, label, axis=1).max(axis=1)
-        flagged = np.geomspace(1 / len(turning), 1, _CANDIDATES)
-        return np.quantile(turning, 1 - flagged) * (1 - 1e-6)
+    def estimate(self, goal: Goal, number: int) -> Estimate:
+        value, low, high = getattr(self, goal)[number].tolist()
+        return Estimate(value=value, low=low, high=high)
 
-    def _score(self, thresholds: np.ndarray) -> float:
-        decided = self.target.decide(self.outputs, thresholds)
-        return measure(self.target, self.truth, decided, self.weights)
+
+def _proportion(hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    from scipy.special import betaincinv  # Slow to import.
+
+    misses = trials - hits
+    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1), misses + 1, _TAIL), 0)
+    high = np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1), 1 - _TAIL), 1)
+    return np.column_stack([hits / np.maximum(trials, 1), low, high])

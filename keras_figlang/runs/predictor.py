@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,9 @@ from keras_figlang.errors import InputError
 from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.calibration import Calibration
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.operating_point import Traffic
+from keras_figlang.runs.operating_point import OperatingPoint
 from keras_figlang.runs.prevalence import Prevalence, shares_by_output
+from keras_figlang.runs.traffic import Traffic
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +89,7 @@ class Predictor:
     calibration: Calibration | None = None
     # A finished run's file of held-out outputs and labels.
     held_out: Path | None = None
+    is_tuned: bool = False
 
     @classmethod
     def of(cls, target: Target, member: Member) -> Self:
@@ -141,10 +143,28 @@ class Predictor:
         thresholds = calibration.apply(self.target, self.thresholds / total)
         return replace(self, calibration=calibration, thresholds=thresholds)
 
+    def at_shares(self, shares: Mapping[int, float]) -> Self:
+        """Only the probabilities move, and only if it is known what shares they were for."""
+        if not shares or self.calibration is None or isinstance(self.target, Score):
+            return self
+        return replace(self, calibration=self.calibration.at_shares(self.target, shares))
+
+    def at_operating_point(self, point: OperatingPoint | None) -> Self:
+        if point is None:
+            return self
+        return replace(
+            self.at_shares(point.shares), thresholds=np.array(point.thresholds), is_tuned=True
+        )
+
     def at_prevalence(self, prevalence: Prevalence | None) -> Self:
         """For traffic with other shares: the probabilities move, and the thresholds are new."""
         if prevalence is None:
             return self
+        if self.is_tuned:
+            raise InputError(
+                "This run is tuned, and --prevalence would undo that. Give --prevalence to "
+                "figlang tune instead."
+            )
         shares = shares_by_output(prevalence, self.target)
         if self.calibration is None or isinstance(self.target, Score):
             raise InputError(
@@ -152,7 +172,7 @@ class Predictor:
                 "release or another library. To use --prevalence, train a new run, such as one "
                 "--from this."
             )
-        moved = replace(self, calibration=self.calibration.at_shares(self.target, shares))
+        moved = self.at_shares(shares)
         if self.held_out is None or not self.held_out.exists():
             log.warning(
                 "This run has no held-out outputs to choose a threshold on, so it may flag too "

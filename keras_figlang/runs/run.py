@@ -3,21 +3,36 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from keras_figlang.data.files.records import name_key
 from keras_figlang.data.files.sources import DataFile
 from keras_figlang.data.reading.columns import Columns
 from keras_figlang.data.targets import Score, Target
 from keras_figlang.errors import InputError
 from keras_figlang.runs.calibration import Calibration
+from keras_figlang.runs.operating_point import OperatingPoint
 from keras_figlang.runs.stage import Stage, damaged, read_json
 
 FORMAT_VERSION = 3
 RECORD_FILE = "run.json"
+
+
+def head_stage(number: int) -> str:
+    return f"head-{number + 1}"
+
+
+class Head(BaseModel, frozen=True):
+    """The settings that each of a run's heads has to itself."""
+
+    task: str
+    target: Target
+    operating_point: OperatingPoint | None = None
 
 
 class RunSettings(BaseModel, frozen=True):
@@ -41,6 +56,12 @@ class RunSettings(BaseModel, frozen=True):
     # it is unset, or it would change the `digest` of every earlier run.
     dev: str | None = Field(default=None, exclude_if=lambda value: value is None)
     splits: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    # By label column, if there are several. `target` is then the first one's.
+    heads: dict[str, Head] = Field(default={}, exclude_if=lambda heads: not heads)
+    # Set by `figlang tune`.
+    operating_point: OperatingPoint | None = Field(
+        default=None, exclude_if=lambda value: value is None
+    )
 
 
 class Record(BaseModel, frozen=True):
@@ -53,18 +74,29 @@ class Record(BaseModel, frozen=True):
     validation_rows: tuple[int, ...]
     # Where a user's own data was, so that its validation rows can be found again.
     data_file: DataFile | None = None
+    more_data_files: tuple[DataFile | None, ...] = Field(
+        default=(), exclude_if=lambda files: not files
+    )
     dev_file: DataFile | None = None
     unlabelled_file: DataFile | None = None
     # Where a model that was made elsewhere came from. No name in its recipe is then looked up.
     origin: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    # The label column of the head that is picked.
+    head: str | None = Field(default=None, exclude_if=lambda value: value is None)
+
+    @property
+    def files(self) -> list[DataFile | None]:
+        return [self.data_file, *self.more_data_files, self.dev_file, self.unlabelled_file]
 
 
 @dataclass(frozen=True)
 class Run:
+    """With one of several heads picked, it stands for a run of that target alone."""
+
     folder: Path
     record: Record
-    # Whether `record` has other names for the labels than the folder has.
-    is_relabelled: bool = False
+    # Whether `record` picks a head, or has other names for the labels, unlike the folder's.
+    is_view: bool = False
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -88,15 +120,72 @@ class Run:
     @property
     def name(self) -> str:
         """As the user knows it."""
-        return self.record.origin or str(self.folder)
+        is_copy = any(head.settings.operating_point for head in self.heads.values())
+        return str(self.folder if is_copy else self.record.origin or self.folder)
+
+    @cached_property
+    def settings(self) -> RunSettings:
+        whole, head = self.record.settings, self.record.head
+        if head is None:
+            return whole
+        own = {
+            "heads": {},
+            "recipe": whole.recipe["heads"][self.head_number],
+            "columns": whole.columns and whole.columns.with_roles(label=head),
+        }
+        return whole.model_copy(update=own | dict(whole.heads[head]))
 
     @property
-    def settings(self) -> RunSettings:
-        return self.record.settings
+    def heads(self) -> dict[str, "Run"]:
+        """By label column. A run of one target is its own head, under the name ""."""
+        return {name: self._viewed(head=name) for name in self.settings.heads} or {"": self}
+
+    @property
+    def head_number(self) -> int:
+        return list(self.record.settings.heads).index(self.record.head) if self.record.head else 0
+
+    @property
+    def whole(self) -> "Run":
+        return self._viewed(head=None) if self.record.head else self
+
+    def head(self, column: str | None) -> "Run":
+        """The head of a label column. A run of one target needs none to be named."""
+        heads, columns = self.heads, self.settings.columns
+        if "" in heads:
+            own = self.record.head or (columns and columns.label)
+            if column is None or name_key(column) == name_key(own or "label"):
+                return self
+            raise InputError(f"{self.name} has one head. Leave out --label-column.")
+        for name, head in heads.items():
+            if name_key(name) == name_key(column or ""):
+                return head
+        problem = f"no head {column!r}" if column else "several heads"
+        raise InputError(
+            f"{self.name} has {problem}. Pick one with --label-column: {', '.join(heads)}."
+        )
+
+    def with_settings(self, **changes: Any) -> "Run":
+        """Of the picked head, if there is one. Its folder does not change."""
+        whole, head = self.record.settings, self.record.head
+        if head:
+            changes = {"heads": whole.heads | {head: whole.heads[head].model_copy(update=changes)}}
+        return self._viewed(settings=whole.model_copy(update=changes))
+
+    def _viewed(self, **changes: Any) -> "Run":
+        return replace(self, record=self.record.model_copy(update=changes), is_view=True)
+
+    def _own(self, name: str) -> Stage:
+        stage = Stage(self.folder / name, logs=self.folder / "logs")
+        return stage.child(head_stage(self.head_number)) if self.record.head else stage
 
     @property
     def model(self) -> Stage:
-        return Stage(self.folder / "model", logs=self.folder / "logs")
+        return self._own("model")
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Of the whole run, since a head's network is shared."""
+        return self.model.root.finished_stages()
 
     @property
     def saved_model(self) -> Path:
@@ -114,12 +203,12 @@ class Run:
     @property
     def held_out(self) -> Path:
         """The held-out rows' `outputs` and `gold`, and any cross-fitted `decisions`. Likewise."""
-        return self.folder / "held_out.npz"
+        return (self.model.folder if self.record.head else self.folder) / "held_out.npz"
 
     @property
     def report(self) -> Path:
         """It quotes posts, so it lies outside the folder, which people share."""
-        if self.record.origin:
+        if self.name == self.record.origin:
             return Path(f"{self.folder.name}.report.html")
         folder = self.folder if self.folder.name not in ("", "..") else self.folder.resolve()
         return folder.with_name(f"{folder.name}.report.html")
@@ -132,7 +221,7 @@ class Run:
 
     @property
     def has_tf_hub_encoder(self) -> bool:
-        manifests = (stage.manifest() for stage in self.model.finished_stages())
+        manifests = (stage.manifest() for stage in self.stages)
         return any(
             each["network"]["encoder"].get("sealed") for each in manifests if "network" in each
         )
@@ -141,12 +230,11 @@ class Run:
         """The same run, in which some labels go by other names. Its folder does not change."""
         if isinstance(self.settings.target, Score):
             raise InputError(f"{self.name} predicts a score, which has no labels to map.")
-        settings = self.settings.model_copy(update={"target": self.settings.target.renamed(names)})
-        return Run(self.folder, self.record.model_copy(update={"settings": settings}), True)
+        return self.with_settings(target=self.settings.target.renamed(names))
 
     @property
     def calibration_stage(self) -> Stage:
-        return Stage(self.folder / "calibration", logs=self.folder / "logs")
+        return self._own("calibration")
 
     def calibration(self) -> Calibration | None:
         if not self.needs_calibration:
@@ -158,16 +246,25 @@ class Run:
 
     def digest(self) -> str:
         """Differs between finished runs that predict differently, wherever they lie."""
-        manifests = [stage.manifest() for stage in self.model.finished_stages()]
+        manifests = [stage.manifest() for stage in self.stages]
         # Other weights show in the manifests' losses, and students store their teacher's digest.
         settings = self.settings.model_dump_json(
             exclude={"encoder_weights": True, "columns": {"split"}}
         )
-        content = [settings, manifests, repr(self.calibration())]
+        content = [settings, manifests, *(repr(head.calibration()) for head in self.heads.values())]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
-    def owns(self, path: Path) -> bool:
-        """Whether `path` is, or is inside, something that training wrote."""
+    @property
+    def parts(self) -> list[Path]:
+        """All that training writes in the folder."""
         parts = [self.folder / RECORD_FILE, self.model.folder, self.model.logs, self.saved_model]
-        parts += [self.calibration_stage.folder, self.model_card, self.row_hashes, self.held_out]
-        return any(path.resolve().is_relative_to(part.resolve()) for part in parts)
+        return [
+            *parts,
+            self.calibration_stage.folder,
+            self.model_card,
+            self.row_hashes,
+            self.held_out,
+        ]
+
+    def owns(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(part.resolve()) for part in self.parts)

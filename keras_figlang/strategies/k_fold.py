@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from keras_figlang.data.copies import row_hashes
 from keras_figlang.data.metrics import measure
 from keras_figlang.data.splits import apart_from, folds
 from keras_figlang.data.targets import Target
@@ -74,7 +75,12 @@ class KFold(Wrapper, frozen=True):
             scores.append(measure(target, target.encode(fold), decided))
         if execution.is_chief:
             ids = np.array([str(row.id) for row in data.train])
-            columns = {"ids": ids, "folds": fold_of + 1, "outputs": outputs}
+            columns = {
+                "ids": ids,
+                "hashes": row_hashes(data.train),
+                "folds": fold_of + 1,
+                "outputs": outputs,
+            }
             write_arrays(stage.folder / OUT_OF_FOLD_FILE, columns.items())
         return {"metric": target.metric, "out_of_fold_scores": scores}
 
@@ -97,7 +103,9 @@ class KFold(Wrapper, frozen=True):
             for name, rest, _ in self._splits(replace(data, unlabelled=()), fold_of)
         ]
         fused = mean_held_out([member.last(len(data.validation)) for member in members])
-        return fused._replace(outputs=np.vstack([out_of_fold, fused.outputs]))
+        return fused._replace(outputs=np.vstack([out_of_fold, fused.outputs])).last(
+            len(data.fair_rows)
+        )
 
     @property
     def _names(self) -> list[str]:

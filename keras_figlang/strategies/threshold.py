@@ -74,8 +74,10 @@ def _best_thresholds(data: TrainingData, outputs: np.ndarray, gold: np.ndarray) 
     target = data.target
     candidates = _candidates(target, target.encode(data.train).sum(axis=0) + 1)
     scores = [measure(target, gold, target.decide(outputs, each)) for each in candidates]
-    is_clear = max(scores) - scores[0] > tolerance(target.metric, max(scores), len(gold))
-    return candidates[int(np.argmax(scores)) if is_clear else 0]
+    good_enough = max(scores) - tolerance(target.metric, max(scores), len(gold))
+    return next(
+        each for each, score in zip(candidates, scores, strict=True) if score >= good_enough
+    )
 
 
 def _candidates(target: Target, counts: np.ndarray) -> list[np.ndarray]:

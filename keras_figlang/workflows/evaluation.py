@@ -10,18 +10,20 @@ import numpy as np
 from keras_figlang.data.copies import repeats
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.sources import DataFile, Source
-from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.reading.columns import ALL_COLUMNS, Columns
 from keras_figlang.data.tasks.answers import rows_by_id
+from keras_figlang.data.tasks.built_in import find_task
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import recipe_of
-from keras_figlang.reports.evaluation import Evaluation
+from keras_figlang.reports.evaluation import Evaluation, slices_of
 from keras_figlang.reports.html_report import html_report
 from keras_figlang.runs.arrays import open_arrays
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows.gold_rows import GoldRows, gold_rows
-from keras_figlang.workflows.outputs import check_output_file, task_files, write_output
+from keras_figlang.workflows.outputs import check_output_file, is_stream, task_files, write_output
 from keras_figlang.workflows.trained_rows import seen_rows
 
 log = logging.getLogger(__name__)
@@ -49,6 +51,11 @@ class EvaluationRequest:
     include_trained: bool = False
     answer: Path | None = None
     report: Path | None = None
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.by or "").casefold() == ALL_COLUMNS:
+            raise InputError("--by takes one column.")
 
     def rows(self, run: Run | None) -> GoldRows:
         return gold_rows(
@@ -56,53 +63,79 @@ class EvaluationRequest:
             task_name=self.task,
             split=self.split,
             data=self.data,
-            columns=self.columns,
+            columns=self.columns.model_copy(update={"kept": (self.by,) if self.by else ()}),
             data_dir=self.data_dir,
         )
 
 
-def evaluate_answers(file: Path, request: EvaluationRequest) -> Evaluation:
+def evaluate_answers(file: Path, request: EvaluationRequest) -> dict[str, Evaluation]:
     if not request.task:
         raise InputError("--predictions needs --task, to know the gold labels.")
     if request.answer or request.report or request.prevalence or request.include_trained:
         raise InputError("--answer, --report, --prevalence and --include-trained need a run.")
-    rows = request.rows(None)
-    decided = rows.task.read_predictions(file, rows.examples)
-    labelled = [row for row in rows.examples if row.label is not None]
-    return _evaluation(rows, labelled, decided, None, [])
+    found, task = {}, find_task(request.task)
+    for name, head in (task.heads or {"": task}).items():
+        rows = replace(request, task=head.name).rows(None)
+        decided = rows.task.read_predictions(file, rows.examples)
+        labelled = [row for row in rows.examples if row.label is not None]
+        found[name] = replace(_evaluation(rows, labelled, decided, None, []), by=request.by)
+    return found
 
 
-def evaluate(run: Run, predictor: Predictor, request: EvaluationRequest) -> Evaluation:
-    """`predictor` is the run's, at the request's prevalence."""
-    rows = request.rows(run)
+def picked(run: Run, request: EvaluationRequest) -> tuple[Run, EvaluationRequest]:
+    """Of several heads, `--label-column` picks one, and so does the `--task` of one."""
+    heads, columns = run.whole.settings.heads, request.columns
+    if not heads:
+        return run, request
+    if columns.label_set:
+        raise InputError("Give one --label-column to pick a head, or none for them all.")
+    by_task = {head.task: name for name, head in heads.items() if not run.settings.columns}
+    column = columns.label or by_task.get((request.task or "").casefold())
+    return run.head(column) if column else run, replace(
+        request, columns=columns.with_roles(label=None)
+    )
+
+
+def evaluate(run: Run, heads: Heads, request: EvaluationRequest) -> dict[str, Evaluation]:
+    """By head. `heads` are the run's, at the request's prevalence."""
     _check_outputs(run, request)
-    scored, counts, notes = _fair_rows(run, predictor, rows, request)
+    found = {
+        name: _evaluate_head(head, heads.predictors[name], request)
+        for name, head in run.heads.items()
+    }
+    if request.report:
+        write_output(request.report, html_report(run, found))
+        log.info("Report: %s", request.report)
+    return found
+
+
+def _evaluate_head(run: Run, predictor: Predictor, request: EvaluationRequest) -> Evaluation:
+    rows = request.rows(run)
+    scored, counts, notes = fair_rows(run, predictor, rows, request)
     examples = [row for row, keep in zip(rows.examples, scored, strict=True) if keep]
+    if request.by:
+        slices_of(examples, request.by)  # Too many are refused before the work.
     if request.answer:
         outputs = _write_answers(predictor, rows, request.answer)[scored]
     else:
         outputs = predictor.predict(examples)
     decided = predictor.decide(outputs)
     if rows.split == "validation":
-        fair = run.held_out.exists() and request.prevalence is None
+        fair = run.held_out.exists() and request.prevalence is None and not predictor.is_tuned
         notes.append(_CROSS_FITTED if fair else _CHOSEN_ON)
         if fair:
             with open_arrays(run.held_out) as arrays:
                 decided = arrays["decisions"][scored] if "decisions" in arrays else decided
-    if request.prevalence is not None:
+    point = run.settings.operating_point
+    if prevalence := request.prevalence or (point and point.prevalence):
         notes.append(
-            f"The run is adjusted to a prevalence of {request.prevalence}, which these rows may "
-            "not have."
+            f"The run is adjusted to a prevalence of {prevalence}, which these rows may not have."
         )
     evaluation = _evaluation(rows, examples, decided, run, notes)
-    evaluation = replace(evaluation, counts=evaluation.counts | counts)
-    if request.report:
-        write_output(request.report, html_report(run, evaluation, outputs))
-        log.info("Report: %s", request.report)
-    return evaluation
+    return replace(evaluation, counts=evaluation.counts | counts, outputs=outputs, by=request.by)
 
 
-def _fair_rows(
+def fair_rows(
     run: Run, predictor: Predictor, rows: GoldRows, request: EvaluationRequest
 ) -> tuple[np.ndarray, dict[str, int], list[str]]:
     """A mask of the rows to score, the counts of doubtful ones, and notes on those."""
@@ -150,6 +183,13 @@ def _check_outputs(run: Run, request: EvaluationRequest) -> None:
     inputs = [request.data, *map(DataFile, task_files(request.data_dir))]
     for output in (request.answer, request.report):
         check_output_file(output, inputs=inputs, run=run)
+    is_piped = isinstance(request.data, DataFile) and (
+        not request.data.path or is_stream(request.data.path)
+    )
+    if run.settings.heads and (is_piped or (request.answer and is_stream(request.answer))):
+        raise InputError(
+            "Each head reads the data and adds to the answers in turn, so give files, not pipes."
+        )
     if request.answer and request.report and request.answer.resolve() == request.report.resolve():
         raise InputError(f"{request.answer} cannot hold both the answers and the report.")
 

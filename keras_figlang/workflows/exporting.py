@@ -8,7 +8,9 @@ from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.recipes.loading import with_linear_in_graph
-from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.heads import Heads
+from keras_figlang.runs.run import RECORD_FILE
+from keras_figlang.workflows.outputs import require_free
 
 Format = Literal["saved-model", "keras"]
 FORMATS = get_args(Format)
@@ -20,47 +22,63 @@ _FILE_SUFFIXES = {".keras", ".h5", ".hdf5", ".onnx", ".tflite", ".pb", ".pt", ".
 _FILE_SUFFIXES |= {".safetensors", ".gguf", ".pkl", ".joblib", ".json", ".zip", ".tar", ".gz"}
 
 
-def has_trees(predictor: Predictor) -> bool:
-    return TreeModel in predictor.members_by_class
+def has_trees(heads: Heads) -> bool:
+    return any(TreeModel in each.members_by_class for each in heads.predictors.values())
 
 
-def export_as(predictor: Predictor, path: Path, format: Format | None) -> None:
+def export_as(heads: Heads, path: Path, format: Format | None, versioned: bool = False) -> Path:
     """To where a user says. Without a format, the suffix decides. Nothing is overwritten."""
     if format not in (None, *FORMATS):
         raise InputError(f"format cannot be {format!r}. Choose from {', '.join(FORMATS)}.")
     suffix, place = path.suffix.casefold(), path.expanduser().resolve()
     if format == "keras" or (format is None and suffix == ".keras"):
+        if versioned:
+            raise InputError("--versioned is for a SavedModel.")
         if path.suffix != ".keras":
             raise InputError(f"Keras loads only a file whose name ends in .keras, unlike {path}.")
         if place.exists():
             raise InputError(f"{path} exists. Give a new name.")
-        _export_keras(predictor, path.expanduser().absolute())
+        _export_keras(heads, path.expanduser().absolute())
     elif suffix in _FILE_SUFFIXES:
         raise InputError(
             f"{path} is named as a {path.suffix} file, and the export is a SavedModel, which is a "
             "folder. Give a name without that suffix."
         )
-    elif place.exists() and (not place.is_dir() or any(place.iterdir())):
-        raise InputError(f"{path} is in use. Give a new or empty folder.")
+    elif versioned:
+        path /= _next_version(place)
+        export(heads, place / path.name)
     else:
-        export(predictor, place)
+        require_free(path.expanduser())
+        export(heads, place)
+    return path
 
 
-def export(predictor: Predictor, folder: Path) -> None:
-    if has_trees(predictor):
+def _next_version(base: Path) -> str:
+    """TensorFlow Serving takes the folder with the highest number."""
+    if base.is_file() or (base / "saved_model.pb").exists() or (base / RECORD_FILE).exists():
+        raise InputError(f"{base} is in use. Give a new folder, or one of numbered versions.")
+    numbers = (int(each.name) for each in base.glob("*") if each.name.isdecimal())
+    return str(max(numbers, default=0) + 1)
+
+
+def export(heads: Heads, folder: Path) -> None:
+    if has_trees(heads):
         raise InputError(TREES_STAY_BEHIND)
     start_tensorflow()
     from keras_figlang.neural.inference.export import export_saved_model
 
-    export_saved_model(folder, with_linear_in_graph(predictor))
+    export_saved_model(
+        folder, Heads({name: with_linear_in_graph(each) for name, each in heads.predictors.items()})
+    )
 
 
-def _export_keras(predictor: Predictor, path: Path) -> None:
-    instead = "Use figlang predict" if has_trees(predictor) else "Export it as a SavedModel"
+def _export_keras(heads: Heads, path: Path) -> None:
+    instead = "Use figlang predict" if has_trees(heads) else "Export it as a SavedModel"
+    predictor, *_ = heads.predictors.values()
     if set(predictor.members_by_class) != {StoredNetwork}:
         raise InputError(
-            "A .keras file holds only fine-tuned encoders, and this run has a linear model, trees "
-            f"or a convolution. {instead}."
+            "A .keras file holds only fine-tuned encoders, and this run has a linear model, trees, "
+            f"a convolution or several heads. {instead}."
         )
     networks = predictor.members_by_class[StoredNetwork]
     if any(network.settings.encoder.tf_hub for _, network in networks):

@@ -10,12 +10,14 @@ from keras_figlang.data.metrics import NAMES, format_metric
 from keras_figlang.data.targets import Score
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
+from keras_figlang.neural.pretrained.trained_run import networks_of
 from keras_figlang.neural.recipes.base import trains_a_network
-from keras_figlang.neural.recipes.stored import StoredNetwork, discard_unused_bases
+from keras_figlang.neural.recipes.stored import discard_unused_bases
 from keras_figlang.neural.runtime.startup import start_tensorflow
-from keras_figlang.recipes.loading import load_predictor, recipe_of
+from keras_figlang.recipes.loading import load_heads, recipe_of
 from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.model_card import model_card
+from keras_figlang.reports.wording import printable
 from keras_figlang.runs.arrays import open_arrays, write_arrays
 from keras_figlang.runs.atomic import write_text
 from keras_figlang.runs.calibration import Calibration, label_shares
@@ -32,18 +34,16 @@ log = logging.getLogger(__name__)
 def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: Execution) -> None:
     """Each step is skipped if an earlier attempt got through it."""
     run.model.discard_scratch()
-    if not (run.model_card.exists() and run.held_out.exists()):
-        held_out = recipe.held_out(data, run.model, execution)
-        if run.needs_calibration and not run.calibration_stage.finished:
-            _calibrate(run, recipe, data, held_out)
-        arrays = {"outputs": held_out.outputs, "gold": held_out.gold(data)}
-        decided = data.target.decide(*held_out.last(len(data.validation)))
-        if recipe.chooses_on_validation:
-            arrays["decisions"] = decided = cross_fitted_decisions(
-                recipe, data, run.model, execution
+    if not (run.model_card.exists() and all(head.held_out.exists() for head in run.heads.values())):
+        cards = [
+            _finish_head(
+                head, task.heads[name], recipe.parts[number], data.for_head(number), execution
             )
-        write_arrays(run.held_out, arrays.items())
-        _write_model_card(run, task, recipe, data, decided)
+            if name
+            else _finish_head(run, task, recipe, data, execution)
+            for number, (name, head) in enumerate(run.heads.items())
+        ]
+        write_text(run.model_card, "\n".join(cards))
     # The other recipes finish without TensorFlow.
     if trains_a_network(recipe):
         _discard_damaged_export(run)
@@ -51,14 +51,34 @@ def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: 
             _export(run)
 
 
+def _finish_head(
+    run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: Execution
+) -> str:
+    """Returns its model card."""
+    held_out = recipe.held_out(data, run.model, execution)
+    if run.needs_calibration and not run.calibration_stage.finished:
+        _calibrate(run, recipe, data, held_out)
+    arrays = {
+        "outputs": held_out.outputs,
+        "gold": held_out.gold(data),
+        "validation_rows": np.array(len(data.validation)),
+    }
+    decided = data.target.decide(*held_out.last(len(data.validation)))
+    if recipe.chooses_on_validation:
+        arrays["decisions"] = decided = cross_fitted_decisions(recipe, data, run.model, execution)
+    write_arrays(run.held_out, arrays.items())
+    return _model_card(run, task, recipe, data, decided)
+
+
 def require_valid_weights(run: Run, data: TrainingData) -> None:
     """Predicting reads every weight, and checks it against its checksum."""
     try:
-        predictor = recipe_of(run).load(run.settings.target, run.model)
-        predictor.predict(data.validation[:1])
-        if run.calibration_stage.finished:
-            run.calibration()
-        for path in filter(Path.exists, (run.row_hashes, run.held_out)):
+        heads = run.heads.values()
+        for head in heads:
+            recipe_of(head).load(head.settings.target, head.model).predict(data.validation[:1])
+            if head.calibration_stage.finished:
+                head.calibration()
+        for path in filter(Path.exists, (run.row_hashes, *(head.held_out for head in heads))):
             with open_arrays(path) as arrays:
                 dict(arrays)
     except InputError as error:
@@ -81,7 +101,7 @@ def _discard_damaged_export(run: Run) -> None:
 def _calibrate(run: Run, recipe: Recipe, data: TrainingData, held_out: HeldOut) -> None:
     target = data.target
     assert not isinstance(target, Score)
-    shares = label_shares(target.encode([*data.train, *data.validation]))
+    shares = label_shares(target.encode(data.fair_rows))
     calibration = Calibration.identity(shares)
     if run.settings.calibrate:
         thresholded = any(isinstance(part, Threshold) for part in recipe.walk())
@@ -91,26 +111,26 @@ def _calibrate(run: Run, recipe: Recipe, data: TrainingData, held_out: HeldOut) 
     run.calibration_stage.finish(calibration.model_dump())
 
 
-def _write_model_card(
+def _model_card(
     run: Run, task: Task, recipe: Recipe, data: TrainingData, decided: np.ndarray
-) -> None:
+) -> str:
     predictor = recipe.load(data.target, run.model)
     readable = [n for n, row in enumerate(data.validation) if not predictor.error(row.response)]
     numbers = readable or list(range(len(decided)))
     found = Evaluation(task, [data.validation[n] for n in numbers], decided[numbers])
-    write_text(run.model_card, model_card(run, data, found))
     metric = data.target.metric
     figures = (found.scores.metrics[metric], *found.scores.intervals[metric], found.chance)
     shown = (format_metric(metric, figure) for figure in figures)
-    log.info("Validation: %s %s (95%% interval %s to %s); chance is %s.", NAMES[metric], *shown)
+    subject = f"Validation of {printable(run.record.head)}" if run.record.head else "Validation"
+    log.info("%s: %s %s (95%% interval %s to %s); chance is %s.", subject, NAMES[metric], *shown)
+    return model_card(run, data, found)
 
 
 def _export(run: Run) -> None:
-    predictor = load_predictor(run)
-    networks = [member for _, member in predictor.members if isinstance(member, StoredNetwork)]
-    discard_unused_bases(run.model, networks)
-    if has_trees(predictor):
+    heads = load_heads(run)
+    discard_unused_bases(run.model, networks_of(run))
+    if has_trees(heads):
         log.info(TREES_STAY_BEHIND)
     else:
         log.info("Exporting %s", run.saved_model)
-        export(predictor, run.saved_model)
+        export(heads, run.saved_model)

@@ -2,18 +2,20 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
-from keras_figlang.data.reading.columns import Columns
+from keras_figlang.data.reading.columns import ColumnChoice, Columns
+from keras_figlang.data.reading.conversations import open_posts
 from keras_figlang.data.tasks.built_in import TASKS, find_task
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 from keras_figlang.runs.run import Run
-from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for
+from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for, with_head_column
 from keras_figlang.workflows.trained_rows import dev_file_of
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,8 @@ class GoldRows:
     examples: list[Example]
     # A shared task's own test or dev set, whose score compares with others only if it is whole.
     official: bool = False
+    # Each example's side, if the file has a split column.
+    splits: Sequence[str] | None = None
 
 
 def gold_rows(
@@ -47,9 +51,11 @@ def gold_rows(
         raise InputError(f"--split cannot be {split!r}. Choose from {', '.join(SPLITS)}.")
     trained_task = built_in_task(run) if run else None
     task = find_task(task_name) if task_name else trained_task
-    if run and task and run.settings.target != task.target:
+    if run and task and task.heads:
+        task = task.heads.get(run.record.head or "", task)
+    if run and task and (task.heads or run.settings.target != task.target):
         raise InputError(f"{run.name} predicts {run.settings.task}, not {task.name}.")
-    if task and not data and columns != Columns():
+    if task and not data and columns.are_given:
         raise InputError("The column flags go with --data.")
     if not task and data_dir:
         raise InputError("--data-dir holds a built-in task's files, so it goes with --task.")
@@ -61,7 +67,8 @@ def gold_rows(
         return _validation(run, task, data, columns, data_dir)
     if task and not data:
         split = split or "test"
-        return GoldRows(task, split, f"{task.name} {split}", task.read(split, data_dir), True)
+        examples = _with_kept(task.read(split, data_dir), task, split, data_dir, columns)
+        return GoldRows(task, split, f"{task.name} {split}", examples, True)
     if run and not trained_task:
         own = own_task(run, data, columns)
         chosen_on = split == "dev" and run.settings.splits and "dev" in (own.splits or ())
@@ -69,7 +76,8 @@ def gold_rows(
             return _validation(run, None, data, columns, data_dir)
         return _from_file(own, task, split)
     assert task is not None and data is not None
-    return _from_file(rows_for(task, data, columns), task, split)
+    given = with_head_column(run, columns) if run else columns
+    return _from_file(rows_for(task, data, given), task, split)
 
 
 def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
@@ -83,11 +91,30 @@ def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
         examples = [row for row, side in zip(examples, own.splits, strict=True) if side == split]
         name = f"the {split} rows of {name}"
     skipped = sum(row.label is None for row in examples)
-    if skipped == len(examples):
+    if suggested := sum(row.is_suggested and row.label is not None for row in examples):
+        log.warning("Skipping %d suggested rows, which are no fair sample.", suggested)
+        examples = [replace(row, label=None) if row.is_suggested else row for row in examples]
+    if skipped + suggested == len(examples):
         raise InputError(f"{name} has no rows with both a text and a label.")
     if skipped:
         log.warning("Skipping %d rows that have no label or no text.", skipped)
-    return GoldRows(task or own, split, name, examples, _is_official(own.source))
+    return GoldRows(
+        task or own, split, name, examples, _is_official(own.source), None if split else own.splits
+    )
+
+
+def _with_kept(
+    examples: list[Example], task: Task, split: str, data_dir: Path | None, columns: Columns
+) -> list[Example]:
+    """A built-in task reads its files by rules of its own, and keeps no other column."""
+    if not columns.kept:
+        return examples
+    if (file := task.files.get(split)) is None:
+        raise InputError(f"The {task.name} task has no columns to slice by.")
+    path = file if isinstance(file, Path) else file.locate(data_dir)
+    with open_posts(DataFile(path), ColumnChoice(columns)) as posts:
+        cells = {str(post.example.id): post.example.kept for post in posts.rows}
+    return [replace(row, kept=cells[str(row.id)]) for row in examples]
 
 
 def _is_official(source: Source) -> bool:
@@ -104,7 +131,9 @@ def _validation(
 ) -> GoldRows:
     if run.settings.dev and not data:
         data = dev_file_of(run, "data, and --split validation")
-    task = own_task(run, data, columns) if data or not built_in else built_in
+    # The digests are of the rows with every head's label.
+    is_own = data or not built_in
+    task = own_task(run.whole, data, columns) if is_own else find_task(run.whole.settings.task)
     examples = task.read("train", data_dir)
     if fingerprint(examples) != (run.settings.dev or run.settings.data):
         flag = "it with --data" if isinstance(task, OwnTask) else "its folder with --data-dir"
@@ -112,5 +141,10 @@ def _validation(
             f"The {task.name} {'dev' if run.settings.dev else 'training'} file is not the one "
             f"that {run.folder} was trained with. Give {flag}, and --split validation."
         )
-    held_out = [examples[row] for row in run.record.validation_rows]
+    held_out = [examples[row].for_head(run.head_number) for row in run.record.validation_rows]
+    held_out = [row for row in held_out if row.label is not None]
+    if not is_own:
+        held_out = _with_kept(held_out, task, "train", data_dir, columns)
+    task = task.heads.get(run.record.head or "", task)
+    task = replace(task, target=run.settings.target) if is_own else task
     return GoldRows(task, "validation", f"{task.name} validation", held_out)

@@ -28,13 +28,24 @@ def check_output_file(
         raise InputError(f"Cannot write {output}: {output.parent} does not exist or is read-only.")
     if any(_is_same_file(source, output) for source in inputs):
         raise InputError(f"{output} is also an input. Name another file.")
-    stored = (run.record.data_file, run.record.dev_file, run.record.unlabelled_file) if run else ()
+    stored = run.record.files if run else ()
     if any(_is_same_file(source, output) or _has_moved_to(source, output) for source in stored):
         raise InputError(f"{output} holds rows that the run was trained with. Name another file.")
     if any(_is_same_file(source, output) for source in map(DataFile, task_files(None))):
         raise InputError(f"{output} is a file of a built-in task. Name another file.")
     if any(other.owns(output) for other in _runs_around(output)):
         raise InputError(f"{output} is part of a run. Name another file.")
+
+
+def require_free(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is in use. Give a new or empty folder.")
+
+
+def check_new_run_folder(folder: Path) -> None:
+    require_free(folder)
+    if any(other.owns(folder) for other in _runs_around(folder)):
+        raise InputError(f"{folder} is part of a run. Name another folder.")
 
 
 def _runs_around(path: Path) -> Iterator[Run]:

@@ -4,17 +4,20 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from keras_figlang.data.examples import Example
 from keras_figlang.data.reading.conversations import Posts
 from keras_figlang.data.reading.posts import Post
-from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.progress import progress_bar, without_bars
 from keras_figlang.workflows.journal import Result, open_journal
 from keras_figlang.workflows.outputs import open_output
-from keras_figlang.workflows.result_files import check_size, write_results
+from keras_figlang.workflows.result_files import check_size, write_table
+from keras_figlang.workflows.result_layout import Layout
 
 log = logging.getLogger(__name__)
 
@@ -22,64 +25,80 @@ _CHUNK_ROWS = 512
 _CHUNK_CHARACTERS = 2_000_000
 
 
+def layout_of(heads: Heads, posts: Posts) -> Layout:
+    return Layout(heads.targets, posts.columns.kept, posts.columns.id)
+
+
 def stream(
-    predictor: Predictor, posts: Posts, flush: Callable[[], None] = lambda: None
+    heads: Heads, posts: Posts, flush: Callable[[], None] = lambda: None
 ) -> Iterator[Result]:
     """Rows that trickle in are answered as they come. `flush` is called before more are read."""
-    for chunk in _watched_chunks(predictor, posts, posts.is_paused):
-        yield from _results(predictor, chunk)
+    layout = layout_of(heads, posts)
+    for chunk in _watched_chunks(heads, posts, posts.is_paused):
+        yield from predict_posts(heads, chunk, layout)
         flush()
 
 
-def write_resumably(
-    predictor: Predictor, model: str, posts: Posts, output: Path, kind: str
-) -> None:
+def write_resumably(heads: Heads, model: str, posts: Posts, output: Path, kind: str) -> None:
     """`output` appears once it is whole. `model` is any text that differs between predictors."""
+    layout = layout_of(heads, posts)
     with open_journal(output) as journal:
-        count = kept = total = 0
+        count = resumed = total = 0
+        kept = dict.fromkeys(layout.kept)
         # Chunks must end at the same rows each time, whenever a pipe pauses.
-        chunks = _watched_chunks(predictor, posts, is_paused=lambda: False)
-        for count, chunk in enumerate(chunks, start=1):
+        watched = _watched_chunks(heads, posts, is_paused=lambda: False)
+        for count, chunk in enumerate(watched, start=1):
             check_size(kind, total := total + len(chunk))
             rows = [(p.example.id, p.example.response, p.example.context, p.fault) for p in chunk]
-            digest = hashlib.sha256(json.dumps([model, rows]).encode()).hexdigest()
+            cells = [post.example.kept or {} for post in chunk] if kept else []
+            kept |= dict.fromkeys(name for row in cells for name in row)
+            digest = hashlib.sha256(json.dumps([model, rows, cells]).encode()).hexdigest()
             if journal.has(count - 1, digest):
-                kept += len(chunk)
+                resumed += len(chunk)
             else:
-                journal.put(count - 1, digest, _results(predictor, chunk))
+                journal.put(count - 1, digest, predict_posts(heads, chunk, layout))
         journal.end_at(count)
-        if kept:
-            log.info("Resumed: %s rows were predicted before.", f"{kept:,}")
+        if resumed:
+            log.info("Resumed: %s rows were predicted before.", f"{resumed:,}")
         with open_output(output) as file:
-            write_results(file, journal, predictor.target, kind)
+            write_table(file, journal, replace(layout, kept=tuple(kept)).columns, kind)
 
 
-def _results(predictor: Predictor, posts: Sequence[Post]) -> list[Result]:
-    errors = [post.fault for post in posts]
-    usable = [post.example for post, error in zip(posts, errors, strict=True) if not error]
+def predict_posts(heads: Heads, posts: Sequence[Post], layout: Layout) -> list[Result]:
+    """They have been `checked`."""
     with without_bars():
-        outputs = predictor.predict(usable)
-    scored = map(predictor.target.describe, outputs, predictor.decide(outputs))
-    ones = np.ones(predictor.target.outputs)
-    unscored = dict.fromkeys(predictor.target.describe(ones, ones))
+        return results_of(heads, posts, heads.predict(usable(posts)), layout)
+
+
+def usable(posts: Sequence[Post]) -> list[Example]:
+    return [post.example for post in posts if not post.fault]
+
+
+def results_of(
+    heads: Heads, posts: Sequence[Post], outputs: np.ndarray, layout: Layout
+) -> list[Result]:
+    """`outputs` are those of the `usable` posts."""
+    scored = iter(heads.describe(outputs))
     return [
-        {"id": post.example.id} | (unscored | {"error": error} if error else next(scored))
-        for post, error in zip(posts, errors, strict=True)
+        {"id": post.example.id}
+        | layout.renamed(post.example.kept)
+        | (heads.unscored(post.fault) if post.fault else next(scored))
+        for post in posts
     ]
 
 
-def _checked(predictor: Predictor, post: Post) -> Post:
-    error = None if post.fault else predictor.error(post.example.response)
+def checked(heads: Heads, post: Post) -> Post:
+    error = None if post.fault else heads.error(post.example.response)
     return post._replace(fault=error) if error else post
 
 
 def _watched_chunks(
-    predictor: Predictor, posts: Posts, is_paused: Callable[[], bool]
+    heads: Heads, posts: Posts, is_paused: Callable[[], bool]
 ) -> Iterator[list[Post]]:
     """With a progress bar, whose total is estimated from how much of the file has been read."""
     rows, unscored, first = 0, 0, None
     with progress_bar("Predicting", total=None, delay=2) as bar:
-        for chunk in _chunks((_checked(predictor, post) for post in posts.rows), is_paused):
+        for chunk in chunks((checked(heads, post) for post in posts.rows), is_paused):
             yield chunk
             rows += len(chunk)
             marked = [post for post in chunk if post.fault]
@@ -93,7 +112,9 @@ def _watched_chunks(
         log.warning(message, unscored, rows, first.where, first.fault)
 
 
-def _chunks(posts: Iterable[Post], is_paused: Callable[[], bool]) -> Iterator[list[Post]]:
+def chunks(
+    posts: Iterable[Post], is_paused: Callable[[], bool] = lambda: False
+) -> Iterator[list[Post]]:
     chunk: list[Post] = []
     size = 0
     for post in posts:

@@ -18,20 +18,25 @@ from keras_figlang.workflows.classifiers import convert_classifier
 _ON_HUB = re.compile("hf://?", re.IGNORECASE)
 
 
-def open_run(name: str | os.PathLike[str], labels: Mapping[str, object] | None = None) -> Run:
-    """`labels` gives some of its labels other names."""
+def open_run(
+    name: str | os.PathLike[str],
+    labels: Mapping[str, object] | None = None,
+    column: str | None = None,
+) -> Run:
+    """`column` picks one of its heads, and `labels` gives some of its labels other names."""
     typed, folder = os.fspath(name), Path(name).expanduser()
     if prefix := _ON_HUB.match(typed):
         folder = _cached(ModelFiles(f"hf://{typed[prefix.end() :]}"))
     elif (folder / "config.json").is_file() and not (folder / RECORD_FILE).exists():
         folder = _cached(ModelFiles(str(folder.resolve())))
     run = Run.open(folder)
+    run = run.head(column) if column or labels else run
     return run.with_labels(labels) if labels else run
 
 
 def folder_of(run: Run) -> Path:
-    """One that opens as `run`. For mapped labels, that is a record in the cache, beside links."""
-    if not run.is_relabelled:
+    """One that opens as `run`. For a view, that is a record in the cache, beside links."""
+    if not run.is_view:
         return run.folder
     source, record = run.folder.resolve(), run.record.model_dump_json()
     key = hashlib.sha256(f"{source} {record} {run.digest()}".encode()).hexdigest()

@@ -1,17 +1,17 @@
-"""Predictions as JSON Lines, JSON, CSV, Parquet or a workbook."""
+"""Results as JSON Lines, JSON, CSV, Parquet or a workbook."""
 
 import csv
 import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from keras_figlang.data.files import compression
 from keras_figlang.data.files.delimited import as_text_cell
-from keras_figlang.data.targets import LABEL_SEPARATOR, LabelSet, Score, Target
+from keras_figlang.data.targets import LABEL_SEPARATOR
 from keras_figlang.errors import InputError
 from keras_figlang.workflows.journal import Result
 
@@ -31,6 +31,24 @@ _EXACT_NUMBERS = 10**15
 _ESCAPED = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
+class Column(NamedTuple):
+    name: str
+    # The keys that lead to its value in a result.
+    path: tuple[str, ...]
+    # Values of the types that it may hold. Without them, the rows show its type.
+    samples: Sequence[Any] = ()
+    is_label_set: bool = False
+
+    def value(self, result: Any) -> Any:
+        for key in self.path:
+            result = None if result is None else result.get(key)
+        return result
+
+    @property
+    def kind(self) -> type:
+        return _common_type(self.samples)
+
+
 def format_of(output: Path | None, stated: str | None = None) -> str:
     suffix = output.suffix.casefold() if output else ""
     is_binary = suffix in (*compression.SUFFIXES, ".xls")
@@ -48,28 +66,14 @@ def check_size(kind: str, rows: int) -> None:
         )
 
 
-def columns(target: Target) -> list[str]:
-    if isinstance(target, Score):
-        return ["id", "score", "error"]
-    answer = "labels" if isinstance(target, LabelSet) else "label"
-    return ["id", answer, *(f"probability_{name}" for name in target.names), "error"]
-
-
-def flat(result: Result, target: Target) -> list[Any]:
-    """One value for each of the `columns`."""
-    if isinstance(target, Score):
-        return [result["id"], result["score"], result.get("error")]
-    answer = result["labels" if isinstance(target, LabelSet) else "label"]
-    probabilities = result["probabilities"] or dict.fromkeys(target.names)
-    return [result["id"], answer, *probabilities.values(), result.get("error")]
-
-
-def write_results(file: BinaryIO, results: Iterable[Result], target: Target, kind: str) -> None:
-    """For Parquet, `results` is read twice."""
+def write_table(
+    file: BinaryIO, results: Iterable[Result], columns: Sequence[Column], kind: str
+) -> None:
+    """For Parquet, `results` is read more than once."""
     if kind == "parquet":
-        _write_parquet(file, results, target)
+        _write_parquet(file, results, columns)
     elif kind == "xlsx":
-        _write_workbook(file, results, target)
+        _write_workbook(file, results, columns)
     elif kind == "json":
         file.write(b"[")
         for number, result in enumerate(results):
@@ -80,23 +84,35 @@ def write_results(file: BinaryIO, results: Iterable[Result], target: Target, kin
     else:
         line = io.StringIO()
         writer = csv.writer(line, delimiter="\t" if kind == "tsv" else ",")
-        for row in _table(results, target):
+        for row in _table(results, columns):
             line.seek(line.truncate(0))
             writer.writerow(as_text_cell(v) if isinstance(v, str) else v for v in row)
-            file.write(line.getvalue().encode())
+            file.write(line.getvalue().encode(errors="ignore"))
 
 
-def _table(results: Iterable[Result], target: Target) -> Iterator[list[Any]]:
-    """The header and the rows, with a label set in one cell."""
-    yield columns(target)
+def _table(results: Iterable[Result], columns: Sequence[Column]) -> Iterator[list[Any]]:
+    """The header and the rows, with any list in one cell."""
+    yield [column.name for column in columns]
+    known = {column.path[0] for column in columns}
     for result in results:
-        yield [
-            LABEL_SEPARATOR.join(map(str, value)) or "none" if isinstance(value, list) else value
-            for value in flat(result, target)
-        ]
+        if not known.issuperset(result):
+            raise InputError(
+                f"The field {min(result.keys() - known)!r} first comes after the header was "
+                "written. "
+                "Write to a file with --output, or name each column to --keep."
+            )
+        yield [_cell(column.value(result), column) for column in columns]
 
 
-def _write_workbook(file: BinaryIO, results: Iterable[Result], target: Target) -> None:
+def _cell(value: Any, column: Column) -> Any:
+    if not isinstance(value, list | dict):
+        return value
+    if column.is_label_set:
+        return LABEL_SEPARATOR.join(map(str, value)) or "none"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _write_workbook(file: BinaryIO, results: Iterable[Result], columns: Sequence[Column]) -> None:
     import openpyxl  # Slow to import.
 
     book = openpyxl.Workbook(write_only=True)
@@ -107,44 +123,62 @@ def _write_workbook(file: BinaryIO, results: Iterable[Result], target: Target) -
             return value
         text = _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
         if len(text) > _MAX_CELL_CHARACTERS:
-            raise InputError("An id is longer than a sheet's cell can be. Write a .csv file.")
+            raise InputError("A value is longer than a sheet's cell can be. Write a .csv file.")
         made = openpyxl.cell.WriteOnlyCell(sheet, text)
         # openpyxl would store "=1+1" as a formula, and "#N/A" as an error.
         made.data_type, made.number_format = "s", "@"
         return made
 
-    for row in _table(results, target):
+    for row in _table(results, columns):
         sheet.append(list(map(cell, row)))
     book.save(file)
 
 
-def _write_parquet(file: BinaryIO, results: Iterable[Result], target: Target) -> None:
+def _write_parquet(file: BinaryIO, results: Iterable[Result], columns: Sequence[Column]) -> None:
     import pyarrow  # Slow to import.
     from pyarrow import parquet
 
-    def whole(value: Any) -> bool:
-        return type(value) is int and -(2**63) <= value < 2**63
-
-    # A column has one type, so ids or labels of mixed types become texts.
-    text, answer = pyarrow.string(), pyarrow.float64()
-    types = [pyarrow.int64() if all(whole(result["id"]) for result in results) else text]
-    if not isinstance(target, Score):
-        kinds = set(map(type, target.values))
-        answer = pyarrow.array(target.values).type if len(kinds) == 1 else text
-        types.append(pyarrow.list_(answer) if isinstance(target, LabelSet) else answer)
-    types += [*[pyarrow.float64()] * target.outputs, text]
-    schema = pyarrow.schema(zip(columns(target), types, strict=True))
-
-    def typed(value: Any, kind: pyarrow.DataType) -> Any:
-        if isinstance(value, list):
-            return [typed(item, answer) for item in value]
-        return str(value) if value is not None and kind == text else value
-
-    rows = (flat(result, target) for result in results)
+    kinds = [
+        column.kind if column.samples else _common_type(map(column.value, results))
+        for column in columns
+    ]
+    types = {
+        bool: pyarrow.bool_(),
+        int: pyarrow.int64(),
+        float: pyarrow.float64(),
+        str: pyarrow.string(),
+    }
+    schema = pyarrow.schema(
+        (column.name, pyarrow.list_(types[kind]) if column.is_label_set else types[kind])
+        for column, kind in zip(columns, kinds, strict=True)
+    )
+    rows = iter(results)
     with parquet.ParquetWriter(file, schema) as writer:
         while group := list(itertools.islice(rows, _GROUP_ROWS)):
-            arrays = [
-                [typed(value, kind) for value in values] if kind != pyarrow.float64() else values
-                for kind, values in zip(types, zip(*group, strict=True), strict=True)
-            ]
-            writer.write_table(pyarrow.table(arrays, schema=schema))
+            writer.write_table(
+                pyarrow.table(
+                    [typed_values(group, *pair) for pair in zip(columns, kinds, strict=True)],
+                    schema=schema,
+                )
+            )
+
+
+def typed_values(results: Iterable[Result], column: Column, kind: type) -> list[Any]:
+    values = map(column.value, results)
+    if column.is_label_set:
+        return [None if value is None else list(map(kind, value)) for value in values]
+    return [None if value is None else kind(_cell(value, column)) for value in values]
+
+
+def _common_type(values: Iterable[Any]) -> type:
+    """A typed column has one, so values of mixed types become texts."""
+    found: set[type] = set()
+    largest = 0
+    for value in values:
+        found.add(type(value))
+        largest = max(largest, abs(value)) if type(value) is int else largest
+    found.discard(type(None))
+    if found == {int, float} and largest <= 2**53:
+        return float
+    is_plain = found in ({bool}, {float}) or (found == {int} and largest < 2**63)
+    return found.pop() if is_plain else str

@@ -1,8 +1,9 @@
 """Reading data as a finished run expects it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from keras_figlang.data.files.sources import Source
+from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.targets import LabelSet
 from keras_figlang.data.tasks.built_in import find_task
@@ -33,17 +34,31 @@ def _task_columns(task: Task | None) -> Columns:
     return Columns(label=task.column if isinstance(task, HumourTask) else None)
 
 
-def own_task(run: Run, source: Source | None, given: Columns) -> OwnTask:
-    """The rows of `source`, by default the run's training file, with the run's labels."""
-    stored = run.record.data_file
-    if source is None and not (stored and stored.path and stored.path.is_file()):
-        place = f"is no longer at {stored.path}" if stored and stored.path else "is not at hand"
-        raise InputError(f"The training data of {run.name} {place}. Give a file with --data.")
-    choice, columns, target = column_choice(run, given), run.settings.columns, run.settings.target
-    if source or not columns or given != Columns():
-        return OwnTask.of(source or stored, choice, None, target)  # type: ignore[arg-type]
+def with_head_column(run: Run, given: Columns) -> Columns:
+    """Another column of a usual name may be another head's, and must not stand in."""
+    return given.with_roles(label=run.record.head) if run.record.head else given
+
+
+def own_task(
+    run: Run, source: Source | None, given: Columns, more: Sequence[Source] = ()
+) -> OwnTask:
+    """The rows of `source` and `more`, by default the run's training files, with its labels."""
+    first, *more = [source, *more] if source else _training_files(run)
+    choice, columns = column_choice(run, with_head_column(run, given)), run.settings.columns
+    target = {name: head.target for name, head in run.settings.heads.items()} or run.settings.target
+    if source or more or not columns or given.are_given:
+        return OwnTask.of(first, choice, None, target, more)
     # A later release may know more usual names than the run's did, and must read the same rows.
     for role in {"context", "parent"} - columns.in_use.keys():
         choice = choice.without(role)
-    assert stored is not None
-    return replace(OwnTask.of(stored, choice, None, target), columns=columns)
+    return replace(OwnTask.of(first, choice, None, target, more), columns=columns)
+
+
+def _training_files(run: Run) -> list[DataFile]:
+    files = []
+    for stored in (run.record.data_file, *run.record.more_data_files):
+        if not (stored and stored.path and stored.path.is_file()):
+            place = f"is no longer at {stored.path}" if stored and stored.path else "is not at hand"
+            raise InputError(f"The training data of {run.name} {place}. Give a file with --data.")
+        files.append(stored)
+    return files

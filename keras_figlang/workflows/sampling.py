@@ -8,8 +8,13 @@ import numpy as np
 
 from keras_figlang.data.copies import copy_keys, format_2_copy_keys, repeats, row_hashes
 from keras_figlang.data.examples import Example
-from keras_figlang.data.splits import stratified_rows, stratified_sample, validation_rows
-from keras_figlang.data.targets import Classes
+from keras_figlang.data.splits import (
+    apart_from,
+    stratified_rows,
+    stratified_sample,
+    validation_rows,
+)
+from keras_figlang.data.targets import Classes, Target
 from keras_figlang.errors import InputError
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.run import Record, RunSettings
@@ -27,7 +32,7 @@ class Sides:
         sides: dict[str, Placed] = {"train": {}, "dev": {}, "test": {}}
         for place, row in enumerate(examples):
             if row.response.strip():
-                sides[splits[place] if splits else "train"][place] = row
+                sides[splits[place] if splits and not row.is_suggested else "train"][place] = row
         if skipped := len(examples) - sum(map(len, sides.values())):
             log.warning("Skipping %d rows whose text is empty.", skipped)
         self.train, self.dev = sides["train"], sides["dev"]
@@ -36,10 +41,12 @@ class Sides:
     def add_dev_file(self, other: "Sides") -> None:
         if self.dev:
             raise InputError("The split column marks dev rows already. Leave out --dev.")
-        self.dev = other.dev or other.train
+        self.dev = other.dev or {n: row for n, row in other.train.items() if not row.is_suggested}
         self.test += other.test
         if not _labelled(self.dev):
-            raise InputError("The file of --dev has no labelled row that is not a test row.")
+            raise InputError(
+                "The file of --dev has no labelled row, but for test rows and suggested ones."
+            )
 
 
 class Sample:
@@ -68,35 +75,56 @@ class Sample:
         places, rows = list(labelled), list(labelled.values())
         chosen = stratified_rows(rows, settings.limit or len(rows), seed=seed)
         self._labelled = {places[index]: rows[index] for index in chosen}
-        present = {row.label for row in self._labelled.values()}
-        if isinstance(settings.target, Classes) and len(present) < 2:
-            missing = min(set(settings.target.names) - present)
-            raise InputError(f"No training row has the label {missing}. Train on more rows.")
-        if not present:
-            raise InputError("No labelled row is marked for training.")
+        self._heads = {name: head.target for name, head in settings.heads.items()}
+        for number, target in enumerate(self._heads.values() or [settings.target]):
+            _require_labels(target, [row.for_head(number) for row in self._labelled.values()])
 
     def choose_validation_rows(self, share: float) -> tuple[int, ...]:
         if self._dev:
             return tuple(self._dev)
-        rows = list(self._labelled.values())
+        fair = {place: row for place, row in self._labelled.items() if not row.is_suggested}
+        if not (rows := list(fair.values())):
+            raise InputError(
+                "Every labelled row was suggested by a model, so none is fair to validate on. "
+                "Label some rows that are drawn at random too, and give them with --data or --dev."
+            )
         barred = set(np.flatnonzero(repeats(rows, self._earlier_rows)).tolist())
         held_out = validation_rows(rows, seed=self._settings.seed, share=share, barred=barred)
-        return tuple(place for index, place in enumerate(self._labelled) if index in held_out)
+        return tuple(place for index, place in enumerate(fair) if index in held_out)
 
-    def split(self, record: Record) -> TrainingData:
+    def split(self, record: Record, *, warn: bool = False) -> TrainingData:
         held_out = set(record.validation_rows)
         candidates = (self._dev or self._labelled).items()
+        train = [row for n, row in self._labelled.items() if self._dev or n not in held_out]
+        validation = [replace(row, soft_label=None) for n, row in candidates if n in held_out]
+        suggested = [row for row in train if row.is_suggested]
+        apart = suggested if self._dev else apart_from(validation, suggested)
+        if warn and len(apart) < len(suggested):
+            message = "Dropping %d suggested rows that share a thread with a validation row."
+            log.warning(message, len(suggested) - len(apart))
         data = TrainingData(
             target=self._settings.target,
-            train=[row for n, row in self._labelled.items() if self._dev or n not in held_out],
-            validation=[
-                replace(row, soft_label=None) for place, row in candidates if place in held_out
-            ],
+            heads=self._heads,
+            train=[*apart, *(row for row in train if not row.is_suggested)],
+            validation=validation,
             seed=self._settings.seed,
             reserved=self._reserved,
             copy_keys=copy_keys if record.format_version > 2 else format_2_copy_keys,
         )
+        for number, name in enumerate(self._heads):
+            if not ((own := data.for_head(number)).train and own.validation):
+                side = "validation" if own.train else "training"
+                raise InputError(f"No {side} row has a label in {name!r}. Label more rows.")
         return replace(data, unlabelled=data.poolable(self._pool))
+
+
+def _require_labels(target: Target, rows: Sequence[Example]) -> None:
+    present = {row.label for row in rows} - {None}
+    if isinstance(target, Classes) and len(present) < 2:
+        missing = min(set(target.names) - present)
+        raise InputError(f"No training row has the label {missing}. Train on more rows.")
+    if not present:
+        raise InputError("No labelled row is marked for training.")
 
 
 def _labelled(rows: Placed) -> Placed:

@@ -12,13 +12,14 @@ from keras_figlang.data.examples import Example
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.model_files import ModelFiles
 from keras_figlang.recipes.choosing import require_runs_are_teachers
-from keras_figlang.recipes.loading import load_predictor, recipe_of
+from keras_figlang.recipes.loading import load_heads, recipe_of
 from keras_figlang.runs.run import RECORD_FILE, Run
 
 # The `model_type` in an uploaded run's config.json, which also lists its files.
 LIBRARY = "keras_figlang"
 _SHARED_FILE = re.compile(
-    r"held_out\.npz|(calibration|model)(/\w[\w.-]*)*/((stage|vocabulary|features)\.json|weights\.npz)"
+    r"(model/head-\d+/)?held_out\.npz|"
+    r"(calibration|model)(/\w[\w.-]*)*/((stage|vocabulary|features)\.json|weights\.npz)"
 )
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 
@@ -66,7 +67,7 @@ def _prepare(run: Run, folder: Path) -> None:
     shared = {name: path for name, path in everything.items() if _SHARED_FILE.fullmatch(name)}
     _copy(run, shared, folder, origin=None)
     # It reads every weight, so a copy that lacks a file is never uploaded.
-    load_predictor(Run.open(folder)).predict([Example(0, "A trial")])
+    load_heads(Run.open(folder)).predict([Example(0, "A trial")])
     config = {"model_type": LIBRARY, "files": sorted(shared)}
     (folder / "config.json").write_text(json.dumps(config, indent=2))
     card = run.model_card.read_text("utf-8") if run.model_card.exists() else ""
@@ -79,7 +80,9 @@ def _copy(run: Run, files: Mapping[str, Path], folder: Path, origin: str | None)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / name)
     places: dict[str, Any] = dict.fromkeys(["data_file", "dev_file", "unlabelled_file"])
-    record = run.record.model_copy(update=places | {"origin": origin}).model_dump_json(indent=2)
+    record = run.record.model_copy(
+        update=places | {"more_data_files": (), "origin": origin}
+    ).model_dump_json(indent=2)
     (folder / RECORD_FILE).write_text(_without_paths(record, run) + "\n", "utf-8")
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from keras_figlang.data.examples import Example, fingerprint
+from keras_figlang.data.files.records import name_key
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.reading.conversations import open_posts, sound
@@ -29,13 +31,13 @@ from keras_figlang.recipes.starting import Start
 from keras_figlang.reports.plan_text import format_plan
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import Fields, Recipe
-from keras_figlang.runs.run import Record, Run, RunSettings
+from keras_figlang.runs.run import Head, Record, Run, RunSettings
 from keras_figlang.runs.run_folder import RunFolder
 from keras_figlang.runs.stage import Stage
 from keras_figlang.version import __version__
 from keras_figlang.workflows.finishing import finish, require_valid_weights
-from keras_figlang.workflows.ready_models import open_run
-from keras_figlang.workflows.run_data import built_in_task, own_task
+from keras_figlang.workflows.ready_models import folder_of, open_run
+from keras_figlang.workflows.run_data import built_in_task, own_task, with_head_column
 from keras_figlang.workflows.sampling import Sample, Sides
 from keras_figlang.workflows.trained_rows import SeenRows, dev_file_of, seen_rows
 
@@ -48,6 +50,7 @@ class Request:
 
     task: str | None = None
     data: Source | None = None
+    more_data: Sequence[Source] = ()
     dev: Source | None = None
     columns: Columns = field(default_factory=Columns)
     labels: LabelOptions = field(default_factory=LabelOptions)
@@ -69,7 +72,13 @@ class Training:
     """Making one checks the request and reads the data, but writes nothing."""
 
     def __init__(self, request: Request) -> None:
-        teacher, start = map(_finished_run, (request.teacher, request.start_from))
+        teacher, start = (
+            _finished_run(name, request.columns.label)
+            for name in (request.teacher, request.start_from)
+        )
+        if teacher and teacher.whole.settings.heads:
+            teacher = teacher.head(request.columns.label)
+            request = replace(request, columns=request.columns.with_roles(label=None))
         self._task = task = _task(request, teacher)
         named = ("fast" if teacher else "default") if request.recipe is None else request.recipe
         self._recipe = choose_recipe(
@@ -101,6 +110,9 @@ class Training:
             task=task.name,
             target=task.target,
             data=fingerprint(examples),
+            heads={
+                name: Head(task=head.name, target=head.target) for name, head in task.heads.items()
+            },
             limit=limit,
             seed=seed,
             recipe=self._recipe.model_dump(mode="json"),
@@ -119,11 +131,12 @@ class Training:
             settings=settings,
             validation_rows=self._sample.choose_validation_rows(task.validation_share),
             data_file=_place(own.source if own else None),
+            more_data_files=tuple(map(_place, own.more_sources if own else ())),
             dev_file=_place(dev.source if dev else None),
             unlabelled_file=_place(request.unlabelled),
         )
         self._run_folder = RunFolder(record, self._recipe, request.out)
-        self._data = self._sample.split(record)
+        self._data = self._sample.split(record, warn=True)
 
     def dry_run(self) -> str:
         if self._execution.multi_worker:
@@ -157,15 +170,20 @@ class Training:
         return format_plan(self._task, self._data, stages, self._run_folder.folder())
 
 
-def _finished_run(name: Path | None) -> Run | None:
-    run = open_run(name) if name else None
-    return replace(run, folder=run.folder.resolve()) if run else None
+def _finished_run(name: Path | None, column: str | None) -> Run | None:
+    """With the head of that label column picked, if it has one."""
+    if name is None:
+        return None
+    run = open_run(name)
+    if name_key(column or "") in map(name_key, run.settings.heads):
+        run = run.head(column)
+    return Run.open(folder_of(run).resolve())
 
 
 def _task(request: Request, teacher: Run | None) -> Task:
     if request.task and request.data:
         raise InputError("Give either --task or --data.")
-    if not request.data and (request.labels or request.columns != Columns()):
+    if not request.data and (request.labels or request.columns.are_given):
         raise InputError("--kind, --positive, --metric and the column flags go with --data.")
     if request.data and request.data_dir:
         raise InputError("--data-dir holds a built-in task's files, so it goes with --task.")
@@ -177,11 +195,18 @@ def _task(request: Request, teacher: Run | None) -> Task:
         built_in = None if request.data else built_in_task(teacher)
         if built_in:
             return built_in
-        own = own_task(teacher, request.data, request.columns)
+        own = own_task(teacher, request.data, request.columns, request.more_data)
         return _with_clear_splits(own) if request.data else own
     if not request.data:
         raise InputError("Give your own file with --data, or a built-in task with --task.")
-    return OwnTask.of(request.data, ColumnChoice(request.columns), request.labels)
+    own = OwnTask.of(
+        request.data, ColumnChoice(request.columns), request.labels, None, request.more_data
+    )
+    if taken := own.heads.keys() & {"id", "error"}:
+        raise InputError(
+            f"Rename the label column {min(taken)!r}: results have a key of that name."
+        )
+    return own
 
 
 def _dev(request: Request, teacher: Run | None, own: OwnTask | None) -> OwnTask | None:
@@ -192,7 +217,9 @@ def _dev(request: Request, teacher: Run | None, own: OwnTask | None) -> OwnTask 
         return None
     if own is None:
         raise InputError("--dev goes with --data. A built-in task has a split of its own.")
-    dev = OwnTask.of(source, ColumnChoice(remembered=own.columns), None, own.target)
+    target = {name: head.target for name, head in own.heads.items()} or own.target
+    given = with_head_column(teacher, Columns()) if teacher else Columns()
+    dev = OwnTask.of(source, ColumnChoice(given, own.columns), None, target)
     return _with_clear_splits(dev)
 
 

@@ -10,6 +10,7 @@ from keras_figlang import Model, extending
 
 NAMES = [getattr(keras_figlang, name) for name in keras_figlang.__all__ if name != "__version__"]
 METHODS = [Model.predict, Model.evaluate, Model.explain, Model.export, keras_figlang.Recipe.replace]
+METHODS += [Model.tune, Model.suggest, Model.audit, Model.serve]
 
 
 @pytest.mark.parametrize("public", [*NAMES, *METHODS], ids=lambda public: public.__qualname__)

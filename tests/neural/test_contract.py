@@ -21,6 +21,7 @@ from keras_figlang.neural.training.objectives import Objective
 from keras_figlang.neural.training.steps import Steps
 from keras_figlang.recipes.choosing import choose_recipe
 from keras_figlang.runs.execution import Execution
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
 from keras_figlang.workflows.exporting import export
@@ -187,7 +188,7 @@ def test_trained_reloaded_and_exported_models_agree(trained, tmp_path):
     reloaded = trained.recipe.load(DEMO.target, trained.stage)
     np.testing.assert_allclose(reloaded.predict(AWKWARD), expected, atol=1e-5)
 
-    export(reloaded, tmp_path / "export")
+    export(Heads({"": reloaded}), tmp_path / "export")
     batches = AWKWARD, AWKWARD[2:3], [], AWKWARD * 7
     served, without_turns, no_rows, many = serve(tmp_path / "export", *batches)
     np.testing.assert_allclose(many["probabilities"], served["probabilities"] * 7, atol=1e-5)

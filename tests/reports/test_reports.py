@@ -9,6 +9,7 @@ from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Classes
 from keras_figlang.reports import charts
 from keras_figlang.reports.explanation import MAX_PIECES, explain, format_explanation
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.predictor import Predictor, SeparateMember
 from tests.support.files import write_jsonl
 
@@ -40,7 +41,9 @@ class Page(HTMLParser):
 
 
 def test_an_explanation_credits_the_word_and_the_turn_that_count():
-    found = explain(Predictor.of(TARGET, Rules()), Example(1, "oh great \x1b[2J", ("hi", "rain")))
+    found = explain(
+        Heads({"": Predictor.of(TARGET, Rules())}), Example(1, "oh great \x1b[2J", ("hi", "rain"))
+    )[""]
     assert [(each.text, each.effect) for each in found.turns] == [("hi", 0), ("rain", 0.2)]
     assert [each.effect for each in found.words] == [0, 0.3, 0]
     assert (found.value, found.alone, found.reading) == (0.6, 0.4, "only in context")
@@ -50,7 +53,7 @@ def test_an_explanation_credits_the_word_and_the_turn_that_count():
 
 @pytest.mark.parametrize(("text", "reading"), [("great great", "alone"), ("a " * 9000, "neither")])
 def test_the_other_readings(text, reading):
-    found = explain(Predictor.of(TARGET, Rules()), Example(1, text, ("rain",)))
+    found = explain(Heads({"": Predictor.of(TARGET, Rules())}), Example(1, text, ("rain",)))[""]
     assert found.reading == reading and len(found.words) <= MAX_PIECES
 
 
@@ -100,7 +103,7 @@ def test_the_report_goes_where_it_is_asked_or_nowhere(figlang, linear_run, tmp_p
 
 
 def test_a_script_without_spaces_is_explained_by_character():
-    found = explain(Predictor.of(TARGET, Rules()), Example(1, "真是great啊。ดีมาก"))
+    found = explain(Heads({"": Predictor.of(TARGET, Rules())}), Example(1, "真是great啊。ดีมาก"))[""]
     pieces = {each.text: each.effect for each in found.words}
     assert list(pieces) == ["真", "是", "great", "啊", "。", "ดี", "ม", "า", "ก"]
     assert [text for text, effect in pieces.items() if effect] == ["great"]

@@ -32,7 +32,7 @@ def predicted(monkeypatch):
 
 
 def stop_after_three_chunks(figlang, *arguments):
-    results, calls = prediction._results, iter(range(3))
+    results, calls = prediction.predict_posts, iter(range(3))
 
     def stopping(*given):
         if next(calls, None) is None:
@@ -40,7 +40,7 @@ def stop_after_three_chunks(figlang, *arguments):
         return results(*given)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(prediction, "_results", stopping)
+        patch.setattr(prediction, "predict_posts", stopping)
         assert figlang(*arguments).returncode == 130
 
 
@@ -62,8 +62,8 @@ def test_a_killed_job_resumes(figlang, linear_run, tmp_path, predicted):
     command = ["predict", linear_run, write_jsonl(tmp_path / "in.jsonl", ROWS)]
     kill = (
         "import os\nfrom keras_figlang.workflows import prediction as p\n"
-        "p._CHUNK_ROWS, results = 10, p._results\n"
-        "p._results = lambda m, rows: os._exit(9) if rows[0].example.id == 20 else results(m, rows)"
+        "p._CHUNK_ROWS, results = 10, p.predict_posts\n"
+        "p.predict_posts = lambda *a: os._exit(9) if a[1][0].example.id == 20 else results(*a)"
     )
     assert run_figlang(*command, "--output", tmp_path / "out", before=kill).returncode == 9
     assert figlang(*command, "--output", "out").returncode == 0 and predicted == [10] * 3

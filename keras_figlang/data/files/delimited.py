@@ -206,3 +206,8 @@ def as_text_cell(value: str | int) -> str:
     text = str(value)
     risky = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
     return f"'{text}" if risky and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def from_text_cell(cell: str) -> str:
+    """The reverse of `as_text_cell`."""
+    return cell[1:] if as_text_cell(cell[1:]) == cell else cell

@@ -19,10 +19,11 @@ def parquet_table(file: BinaryIO, name: str, used: UsedNames) -> Table:
         # With a buffer, a large row group is read in parts.
         source = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
     header, number = source.schema_arrow.names, 0
+    also_wanted: list[str] = []
 
     def records() -> Iterator[Record]:
         nonlocal number
-        wanted = list(dict.fromkeys(used(header)))
+        wanted = list(dict.fromkeys([*used(header), *also_wanted]))
         classes = {name: names for name in wanted if (names := _class_names(source, name))}
         with _reading(name):
             for batch in source.iter_batches(_BATCH_ROWS, use_threads=False):
@@ -34,7 +35,8 @@ def parquet_table(file: BinaryIO, name: str, used: UsedNames) -> Table:
                     if is_filled or len(header) == 1 or _has_content(batch, index):
                         yield Record(f"{name}, row {number}", cells)
 
-    return Table(name, records(), header, lambda: number / max(source.metadata.num_rows, 1))
+    rows = max(source.metadata.num_rows, 1)
+    return Table(name, records(), header, lambda: number / rows, also_wanted=also_wanted)
 
 
 def _class_names(source: parquet.ParquetFile, column: str) -> list[ClassName]:

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from keras_figlang.errors import InputError
@@ -40,6 +40,8 @@ class Table:
     is_paused: Callable[[], bool] = lambda: False
     # Whether the file has no header, so that `header` is "1", "2" and so on.
     by_position: bool = False
+    # A Parquet file converts only the columns in use, and those added here before it is read.
+    also_wanted: list[str] = field(default_factory=list)
 
 
 class ClassName(str):

@@ -1,5 +1,6 @@
 """Opening a file, standard input or a program's own rows as a table."""
 
+import codecs
 import io
 import os
 import re
@@ -114,9 +115,9 @@ class DataFile:
         """The text, and its start."""
         # The head is large, and is not needed again.
         head, stream.head = stream.head, b""
-        encoding = self.encoding or encoding_of(
-            head, self.name, is_whole=stream.is_whole, flag=True
-        )
+        # One flag covers all of a command's files, and some may say themselves what they are.
+        stated = None if head.startswith(codecs.BOM_UTF8) else self.encoding
+        encoding = stated or encoding_of(head, self.name, is_whole=stream.is_whole, flag=True)
         try:
             start = head[:_START_BYTES].decode(encoding, "ignore")
         except LookupError as error:

@@ -11,6 +11,10 @@ from keras_figlang.errors import InputError
 
 # As a flag's value: the file has no such column, whatever its names suggest.
 NO_COLUMN = "none"
+# As a column to keep.
+ALL_COLUMNS = "all"
+# Marks the rows that `figlang suggest` wrote.
+SUGGESTED = "figlang_suggested"
 # The two parts of a Reddit submission, as the name of one column.
 SUBMISSION = "title+selftext"
 # For each role, groups of names. An earlier group wins; two names of one group are ambiguous.
@@ -69,12 +73,18 @@ class Columns(BaseModel, frozen=True):
     # Says of each row whether it is for training, dev or test.
     split: str | None = None
     # Unless they are set, these three are not stored, so older runs keep their digests.
-    # In place of `label`, a column of 0 and 1 for each label of a label set.
+    # In place of `label`: a column for each head, or of 0 and 1 for each label of a label set.
     label_set: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     # Values in the label column that mean that a row has no label.
     unlabelled_values: tuple[str, ...] = Field(default=(), exclude_if=lambda values: not values)
     # How many columns the file had, if it had no header.
     headerless_width: int = Field(default=0, exclude_if=lambda width: not width)
+    # Columns whose cells go along with each row. Never stored.
+    kept: tuple[str, ...] = Field(default=(), exclude=True)
+
+    @property
+    def are_given(self) -> bool:
+        return self != Columns(kept=self.kept)
 
     @property
     def by_role(self) -> dict[str, Any]:
@@ -139,6 +149,22 @@ class ColumnChoice:
         candidates = self._candidates(names)
         return next((role for role in (*self.given.in_use, *roles) if role not in candidates), None)
 
+    def kept(self, names: Sequence[str], source: str) -> list[str]:
+        """The columns to keep, as the file spells them."""
+        kept = []
+        for wish in self.given.kept:
+            if wish.casefold() == ALL_COLUMNS and wish not in names:
+                # A spreadsheet may add any number of columns that have no name and no content.
+                found = [name for name in names if name or names.count("") == 1]
+            else:
+                found = _matching(wish, names, names)
+            if not found:
+                raise InputError(f"{source} has no column {wish!r}. Its columns: {_listed(names)}.")
+            if len(set(found)) < len(found):
+                raise InputError(f"{source} has two columns of one name. Rename one.")
+            kept += found
+        return list(dict.fromkeys(kept))
+
     def no_column(self, role: str, names: Sequence[str], source: str, hint: str = "") -> InputError:
         keys = set(map(name_key, names))
         given = _each(self.given.in_use.get(role, ()))
@@ -157,16 +183,13 @@ class ColumnChoice:
                 given.setdefault(other, NO_COLUMN)
         stated = given | self.remembered.by_role | given
         free = [(name, name_key(name)) for name in _with_submission(names) if name]
-        roots = {name.partition(".")[0] for name in names}
         candidates: dict[str, list[Any]] = {}
 
         def having(keys: set[str]) -> list[str]:
             return [name for name, key in free if key in keys]
 
         def matching(wish: str) -> list[str]:
-            found = having({name_key(wish)})
-            is_path = "." in wish and wish.partition(".")[0] in roots
-            return [name for name in found if name == wish] or found or [wish] * is_path
+            return _matching(wish, [name for name, _ in free], names)
 
         def assign(role: str, found: list[Any]) -> None:
             if found and role not in candidates:
@@ -195,6 +218,13 @@ def one_or_several(names: Sequence[str]) -> str | tuple[str, ...] | None:
     if len({name_key(name) for name in names}) < len(names):
         raise InputError("--label-column names one column twice.")
     return tuple(names) if len(names) > 1 else next(iter(names), None)
+
+
+def _matching(wish: str, free: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The `free` names that `wish` spells, or else itself as a path into one of `names`."""
+    found = [name for name in free if name_key(name) == name_key(wish)]
+    is_path = "." in wish and wish.partition(".")[0] in (name.partition(".")[0] for name in names)
+    return [name for name in found if name == wish] or found or [wish] * is_path
 
 
 def _each(names: str | tuple[str, ...]) -> tuple[str, ...]:

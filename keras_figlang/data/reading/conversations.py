@@ -3,21 +3,23 @@
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.files.records import Record, Table
+from keras_figlang.data.files.records import Record, Table, name_key
 from keras_figlang.data.files.sources import DataFile, Rows, Source
 from keras_figlang.data.reading.columns import (
+    ALL_COLUMNS,
+    SUGGESTED,
     ColumnChoice,
     Columns,
 )
-from keras_figlang.data.reading.first_rows import first_rows, settle_columns
+from keras_figlang.data.reading.first_rows import column_names, first_rows, settle_columns
 from keras_figlang.data.reading.label_cells import as_labels, refuse_unused_values, refuse_verdicts
-from keras_figlang.data.reading.posts import Post, to_post
+from keras_figlang.data.reading.posts import Post, as_suggested, to_post, with_kept
 from keras_figlang.data.reading.reply_chains import ReplyChains
 from keras_figlang.data.targets import Target
 from keras_figlang.errors import InputError
@@ -47,6 +49,10 @@ def open_posts(source: Source, choice: ColumnChoice, *, labelled: bool = False) 
         if table.header and (role := choice.lacks(roles, table.header)):
             hint = _NO_HEADER * (role == "text" and not width)
             raise choice.no_column(role, table.header, table.name, hint)
+        if table.header:
+            wanted = [*choice.kept(table.header, table.name), *_marks(table.header)]
+            roots = {*wanted, *(name.partition(".")[0] for name in wanted)}
+            table.also_wanted.extend(name for name in table.header if name in roots)
         is_held = labelled or isinstance(source, Rows)
         head = list(table.records) if is_held else first_rows(table, choice)
         if not head:
@@ -55,10 +61,15 @@ def open_posts(source: Source, choice: ColumnChoice, *, labelled: bool = False) 
         if labelled:
             refuse_verdicts(head, columns)
         _warn_of_lost_context(choice, columns, table.name)
-        posts = _posts(itertools.chain(head, table.records), choice, columns, table.name)
+        kept = choice.kept(column_names(table, head), table.name)
+        posts = _posts(itertools.chain(head, table.records), choice, columns, kept, table)
         values = (*choice.remembered.unlabelled_values, *choice.given.unlabelled_values)
         columns = columns.model_copy(
-            update={"unlabelled_values": tuple(dict.fromkeys(values)), "headerless_width": width}
+            update={
+                "unlabelled_values": tuple(dict.fromkeys(values)),
+                "headerless_width": width,
+                "kept": tuple(kept),
+            }
         )
         if not columns.parent:
             yield _unchained(posts, len(head), columns, table)
@@ -69,12 +80,18 @@ def open_posts(source: Source, choice: ColumnChoice, *, labelled: bool = False) 
 
 def read_posts(source: Source, choice: ColumnChoice) -> tuple[list[Post], Columns]:
     """Every post of a source that has labels. A faulty row is refused."""
+    posts, columns = read_label_cells(source, choice)
+    return as_labels(posts, columns), columns
+
+
+def read_label_cells(source: Source, choice: ColumnChoice) -> tuple[list[Post], Columns]:
+    """As `read_posts`, but each label is still its cell, or its cells by column."""
     with open_posts(source, choice, labelled=True) as posts:
         rows = list(sound(posts.rows))
     # A run's later files need not have every value that it remembers.
     if not choice.remembered.by_role:
         refuse_unused_values(rows, posts.columns, source.name)
-    return as_labels(rows, posts.columns), posts.columns
+    return rows, posts.columns
 
 
 def sound(posts: Iterable[Post]) -> Iterator[Post]:
@@ -121,14 +138,18 @@ def _unchained(posts: Iterator[Post], held: int, columns: Columns, table: Table)
 
 
 def _posts(
-    records: Iterable[Record], choice: ColumnChoice, found: Columns, source: str
+    records: Iterable[Record],
+    choice: ColumnChoice,
+    found: Columns,
+    kept: Sequence[str],
+    table: Table,
 ) -> Iterator[Post]:
     """Each JSON record has names of its own. Only its text may go by another than was `found`."""
     pinned = choice.giving(**found.with_roles(text=None).by_role)
 
     @functools.lru_cache(256)
     def columns_for(names: tuple[str, ...]) -> Columns:
-        columns = pinned.match(names, source)
+        columns = pinned.match(names, table.name)
         if found.label_set and not columns.label_set:
             columns = columns.with_roles(label=found.label_set)
         # The post at the head of a Reddit thread has a title in place of a body.
@@ -136,9 +157,15 @@ def _posts(
             return columns.with_roles(text="title")
         return columns
 
+    marks_in = functools.lru_cache(256)(_marks)
+    keeps_every_field = not table.header and ALL_COLUMNS in map(str.casefold, choice.given.kept)
     for position, record in enumerate(records, start=1):
-        columns = columns_for(tuple(record.cells))
+        columns = columns_for(names := tuple(record.cells))
         post = to_post(record, columns, position)
+        if marks := marks_in(names):
+            post = as_suggested(post, record.cells[marks[0]])
+        if kept:
+            post = with_kept(post, record, [*kept, *names] if keeps_every_field else kept)
         if post.parent_id and post.has_own_id and not found.parent:
             raise InputError(
                 f"{post.where} is a reply, but the first rows had no {columns.parent!r}, so they "
@@ -146,6 +173,10 @@ def _posts(
                 "--parent-column none."
             )
         yield post
+
+
+def _marks(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name_key(name) == name_key(SUGGESTED)]
 
 
 def _warn_of_lost_context(choice: ColumnChoice, found: Columns, name: str) -> None:

@@ -29,7 +29,7 @@ def first_rows(table: Table, choice: ColumnChoice) -> list[Record]:
     head: list[Record] = []
     for record in itertools.islice(table.records, _HEAD_ROWS):
         head.append(record)
-        if table.is_paused() and not choice.lacks(["text"], names := _names(table, head)):
+        if table.is_paused() and not choice.lacks(["text"], names := column_names(table, head)):
             found = choice.match(table.header or _one_spelling(names), table.name)
             may_be_ids = name_key(found.context or "") in TEXT_OR_ID_KEYS
             awaits_parents = "parent" in choice.remembered.in_use and not table.header
@@ -42,7 +42,7 @@ def settle_columns(
     choice: ColumnChoice, head: Sequence[Record], table: Table, roles: Sequence[str]
 ) -> tuple[ColumnChoice, Columns]:
     """The choice, checked against the first rows, whose values also show which ids are which."""
-    names, asked_for = _names(table, head), choice.given.parent
+    names, asked_for = column_names(table, head), choice.given.parent
     if asked_for not in (None, NO_COLUMN, *names) and not table.header and len(head) == _HEAD_ROWS:
         # The first reply may be yet to come.
         names = [*names, str(asked_for)]
@@ -94,7 +94,7 @@ def _id_of_parents(head: Sequence[Record], found: Columns, names: Sequence[str])
     return max([found.id, *others], key=replies) if others else found.id
 
 
-def _names(table: Table, head: Sequence[Record]) -> Sequence[str]:
+def column_names(table: Table, head: Sequence[Record]) -> Sequence[str]:
     return table.header or list(dict.fromkeys(name for row in head for name in row.cells))
 
 

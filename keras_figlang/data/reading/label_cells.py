@@ -25,6 +25,20 @@ def as_labels(posts: list[Post], columns: Columns) -> list[Post]:
     return _without(posts, _missing_marks(posts))
 
 
+def are_ticks(posts: Sequence[Post], columns: Columns) -> bool:
+    """Whether the several label columns hold nothing but 0 and 1, and so are one label set."""
+    marks = set(map(label_key, columns.unlabelled_values)) | _MISSING
+    cells = (
+        cell for post in posts if post.example.response.strip() for cell in post.label.values()
+    )
+    return all(is_blank(c) or truth(c) is not None or label_key(c) in marks for c in cells)
+
+
+def in_column(posts: Sequence[Post], name: str) -> list[Post]:
+    """With one of their several label cells."""
+    return [p._replace(label=None if is_blank(p.label[name]) else p.label[name]) for p in posts]
+
+
 def unlabelled_flag(label: object) -> str:
     return f"--unlabelled-value={shlex.quote(str(label).strip())}"
 
@@ -79,12 +93,13 @@ def _ticked(post: Post, marks: set[str]) -> list[str] | None:
     if empty:
         raise InputError(
             f"{post.where}: {empty[0]!r} is empty, but another label column is not. Write 0 or 1, "
-            "or empty them all for an unlabelled row."
+            "or empty them all for an unlabelled row. For a head for each column, pass --kind "
+            "classes."
         )
     for name, cell in cells.items():
         if truth(cell) is None:
             raise InputError(
-                f"{post.where}: {name!r} is {cell!r}. Several label columns must each hold 0 or 1. "
-                "For classes or a score, give one --label-column."
+                f"{post.where}: {name!r} is {cell!r}. The columns of a label set must each hold 0 "
+                "or 1."
             )
     return [name for name, cell in cells.items() if truth(cell)]

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -31,11 +31,31 @@ def infer_target(
     posts: Sequence[Post], options: LabelOptions, source: str, names: Sequence[str] = ()
 ) -> Target:
     """`names` are those of a label set that has a column for each label."""
-    if names and options.kind not in (None, "label-set"):
-        raise InputError(f"Several label columns are a label set, not --kind {options.kind}.")
     target = _target(posts, options, source)
-    if names:
-        target = LabelSet(names=tuple(names))
+    return _with_options(LabelSet(names=tuple(names)) if names else target, options)
+
+
+def infer_heads(
+    columns: Mapping[str, Sequence[Post]], options: LabelOptions, source: str
+) -> dict[str, Target]:
+    """A target for each column. `--positive` and `--metric` go to those that they fit."""
+    targets = {
+        name: _target(posts, options, f"the column {name!r} of {source}")
+        for name, posts in columns.items()
+    }
+    for option in LabelOptions(positive=options.positive), LabelOptions(metric=options.metric):
+        refusals = []
+        for name, target in targets.items():
+            try:
+                targets[name] = _with_options(target, option)
+            except InputError as error:
+                refusals.append(error)
+        if len(refusals) == len(targets):
+            raise refusals[0]
+    return targets
+
+
+def _with_options(target: Target, options: LabelOptions) -> Target:
     if options.positive is not None:
         target = _with_positive(target, options.positive)
     if options.metric is None:

@@ -1,9 +1,14 @@
 """One record as a post: its id, text and context, and its label as typed."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+from pydantic_core import to_jsonable_python
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.files.cells import as_list, encodable
+from keras_figlang.data.files.delimited import from_text_cell
 from keras_figlang.data.files.nested import value_at
 from keras_figlang.data.files.records import (
     MAX_ROW_CHARACTERS,
@@ -74,6 +79,25 @@ def to_post(record: Record, columns: Columns, position: int) -> Post:
         not is_blank(cell(columns.id)),
         None if is_blank(cell(columns.split)) else str(cell(columns.split)),
     )
+
+
+def as_suggested(post: Post, mark: Any) -> Post:
+    """If it has the mark of `figlang suggest`, which also made its text safe for a spreadsheet."""
+    if is_blank(mark):
+        return post
+    text = from_text_cell(post.example.response)
+    return post._replace(example=replace(post.example, response=text, is_suggested=True))
+
+
+def with_kept(post: Post, record: Record, names: Sequence[str]) -> Post:
+    """The cells become values that JSON can hold."""
+    kept = {
+        name: cell
+        if isinstance(cell := cell_of(record, name), str | int | None)
+        else to_jsonable_python(cell, inf_nan_mode="null", bytes_mode="base64", fallback=str)
+        for name in names
+    }
+    return post._replace(example=replace(post.example, kept=kept))
 
 
 def cell_of(record: Record, name: str) -> Any:

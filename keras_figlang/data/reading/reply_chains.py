@@ -45,14 +45,13 @@ class ReplyChains:
             for number, parent, text, rest in database.execute(
                 "SELECT rowid, parent, text, rest FROM posts ORDER BY rowid"
             ):
-                where, identifier, label, fault, split = pickle.loads(rest)
+                where, identifier, is_suggested, kept, label, fault, split = pickle.loads(rest)
                 ancestors = _ancestors(database, number, parent, where)
                 orphans += parent is not None and not ancestors
                 self.share_read = number / total
                 context = tuple(filter(None, reversed(ancestors)))
-                yield Post(
-                    where, Example(identifier, text, context), label, None, fault, split=split
-                )
+                example = Example(identifier, text, context, is_suggested=is_suggested, kept=kept)
+                yield Post(where, example, label, None, fault, split=split)
         if orphans:
             log.warning("%d rows reply to a post that is not in %s.", orphans, self._name)
 
@@ -62,7 +61,10 @@ def bare_id(identifier: object) -> str:
 
 
 def _stored(post: Post) -> tuple[str | bytes | None, ...]:
-    rest = pickle.dumps((post.where, post.example.id, post.label, post.fault, post.split))
+    row = post.example
+    rest = pickle.dumps(
+        (post.where, row.id, row.is_suggested, row.kept, post.label, post.fault, post.split)
+    )
     bare, kind = _split(str(post.example.id)) if post.has_own_id else (None, None)
     parent, parents_kind = _split(post.parent_id or "")
     # A Reddit comment can have a submission's id, but only a comment replies to another post.

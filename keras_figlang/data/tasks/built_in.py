@@ -6,7 +6,7 @@ from typing import Any
 from keras_figlang.data.tasks import haha
 from keras_figlang.data.tasks.downloads import PublishedFile
 from keras_figlang.data.tasks.general import GeneralTask
-from keras_figlang.data.tasks.task import HumourTask, SarcasmTask, Task
+from keras_figlang.data.tasks.task import AllHumourTasks, HumourTask, SarcasmTask, Task
 from keras_figlang.errors import InputError
 
 _FIGLANG = (
@@ -84,6 +84,13 @@ TASKS = {
         ),
     )
 }
+TASKS["haha"] = AllHumourTasks(
+    name="haha",
+    target=TASKS["haha-humor"].target,
+    files=_HAHA_FILES,
+    credit=TASKS["haha-humor"].credit,
+    heads={task.column: task for task in TASKS.values() if isinstance(task, HumourTask)},
+)
 TASKS["general"] = GeneralTask(
     name="general",
     corpora=("sarc", "multipico", "csc", "ghosh"),

@@ -1,22 +1,27 @@
 """The task that a user's own rows describe."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from keras_figlang.data.examples import Example
+from keras_figlang.data.examples import Example, with_head_labels
+from keras_figlang.data.files.records import is_blank
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
-from keras_figlang.data.reading.conversations import read_posts
-from keras_figlang.data.reading.label_cells import unlabelled_flag
+from keras_figlang.data.reading.conversations import read_label_cells
+from keras_figlang.data.reading.label_cells import are_ticks, as_labels, in_column, unlabelled_flag
 from keras_figlang.data.reading.label_options import LabelOptions
-from keras_figlang.data.reading.labels import infer_target
+from keras_figlang.data.reading.labels import infer_heads, infer_target
 from keras_figlang.data.reading.posts import Post
 from keras_figlang.data.reading.split_names import SplitName, split_names
 from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _ENGLISH = re.compile(
     r"\b(the|and|you|that|is|to|of|it|for|this|with|are|was|have|not|but|my|in|be|i)\b"
@@ -36,6 +41,10 @@ class OwnTask(Task):
     examples: Sequence[Example]
     # One for each example, if there is a split column.
     splits: Sequence[SplitName] | None = None
+    # Further files, whose rows follow those of `source`.
+    more_sources: Sequence[Source] = ()
+    # Each example's place in its file, for messages.
+    places: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -43,30 +52,60 @@ class OwnTask(Task):
         source: Source,
         choice: ColumnChoice,
         labels: LabelOptions | None,
-        target: Target | None = None,
+        target: Target | Mapping[str, Target] | None = None,
+        more_sources: Sequence[Source] = (),
     ) -> "OwnTask":
-        """Read the rows. Their labels show the target, unless it is given."""
-        posts, columns = read_posts(source, choice)
-        # The label of a row without text, such as a line of totals, is never used.
-        posts = [p if p.example.response.strip() else p._replace(label=None) for p in posts]
-        splits = split_names(posts, lenient=target is not None) if columns.split else None
-        hint = ""
-        if target is None:
-            seen = [post for n, post in enumerate(posts) if not splits or splits[n] != "test"]
-            name = source.name + ", without its test rows," * (len(seen) < len(posts))
-            target = infer_target(seen, labels or LabelOptions(), name, columns.label_set)
-            hint = " It occurs only in test rows, so it cannot be learnt."
-        examples = [_with_label(post, target, hint) for post in posts]
-        stem = source.stem if isinstance(source, DataFile) else ""
-        return cls(
-            name=re.sub(r"\W+", "-", stem).strip("-")[:60] or "data",
-            target=target,
-            has_context=any(row.context for row in examples),
-            has_unlabelled=any(row.label is None and row.response.strip() for row in examples),
-            source=source,
-            columns=columns.model_copy(update=choice.remembered.ignored | choice.given.ignored),
+        """Read the rows. Their labels show the target, or each head's, unless it is given."""
+        posts, columns, is_split = _read(source, more_sources, choice)
+        options, is_inferred = labels or LabelOptions(), target is None
+        has_heads = isinstance(target, Mapping) or (
+            is_inferred and _has_heads(posts, columns, options)
+        )
+        alone = {c: columns.with_roles(label=c) for c in columns.label_set if has_heads}
+        by_column = {c: _labelled(in_column(posts, c), alone[c]) for c in alone}
+        posts = _with_any_label(by_column.values()) if by_column else _labelled(posts, columns)
+        splits = split_names(posts, lenient=not is_inferred) if is_split else None
+        name = " and ".join(each.name for each in (source, *more_sources))
+        name += ", without its test rows," * ("test" in (splits or ()))
+
+        def seen(posts: list[Post]) -> list[Post]:
+            return [post for n, post in enumerate(posts) if not splits or splits[n] != "test"]
+
+        def task(posts: list[Post], columns: Columns, target: Target) -> OwnTask:
+            hint = " It occurs only in test rows, so it cannot be learnt." * is_inferred
+            examples = [_with_label(post, target, hint) for post in posts]
+            stem = source.stem if isinstance(source, DataFile) else ""
+            return cls(
+                name=re.sub(r"\W+", "-", stem).strip("-")[:60] or "data",
+                target=target,
+                has_context=any(row.context for row in examples),
+                has_unlabelled=_has_unlabelled(examples),
+                source=source,
+                more_sources=more_sources,
+                columns=columns.model_copy(update=choice.remembered.ignored | choice.given.ignored),
+                examples=examples,
+                places=[post.where for post in posts],
+                splits=splits,
+            )
+
+        if not (has_heads or isinstance(target, Mapping)):
+            inferred = target or infer_target(seen(posts), options, name, columns.label_set)
+            return task(posts, columns, inferred)
+        targets: Any = target or infer_heads({c: seen(by_column[c]) for c in alone}, options, name)
+        if len(targets) != len(alone):
+            raise InputError(f"{source.name} must have the label columns {', '.join(targets)}.")
+        heads = {
+            head: task(by_column[column], alone[column], targets[head])
+            for head, column in zip(targets, alone, strict=True)
+        }
+        first, *_ = heads.values()
+        examples = with_head_labels(head.examples for head in heads.values())
+        return replace(
+            first,
+            heads=heads,
+            columns=first.columns.with_roles(label=columns.label_set),
             examples=examples,
-            splits=splits,
+            has_unlabelled=_has_unlabelled(examples),
         )
 
     @property
@@ -81,6 +120,60 @@ class OwnTask(Task):
 
     def read(self, split: str, data_dir: Path | None = None) -> list[Example]:
         return list(self.examples)
+
+
+def _read(
+    source: Source, more_sources: Sequence[Source], choice: ColumnChoice
+) -> tuple[list[Post], Columns, bool]:
+    """The posts of all, the first one's columns, and whether any has a split column.
+
+    A further file may name its columns as the first does, or in the usual ways.
+    """
+    first, columns = read_label_cells(source, choice)
+    files = [(first, columns)]
+    remembered = columns.model_copy(update=choice.remembered.ignored | choice.given.ignored)
+    for other in more_sources:
+        posts, its = read_label_cells(
+            other, ColumnChoice(Columns(kept=choice.given.kept), remembered)
+        )
+        if len(its.label_set) != len(columns.label_set):
+            raise InputError(f"{other.name} must have the same label columns as {source.name}.")
+        cells = [list(post.label.values()) if its.label_set else [post.label] for post in posts]
+        if all(is_blank(cell) for row in cells for cell in row):
+            log.warning("%s has no labels yet.", other.name)
+        if its.label_set:
+            by_name = (dict(zip(columns.label_set, row, strict=True)) for row in cells)
+            posts = [post._replace(label=row) for post, row in zip(posts, by_name, strict=True)]
+        files.append((posts, its))
+    is_split = any(its.split for _, its in files)
+    joined = [
+        post._replace(split="train") if is_split and not its.split else post
+        for posts, its in files
+        for post in posts
+    ]
+    return joined, columns, is_split
+
+
+def _with_any_label(by_column: Iterable[list[Post]]) -> list[Post]:
+    rows = zip(*by_column, strict=True)
+    return [next((post for post in row if post.label is not None), row[0]) for row in rows]
+
+
+def _labelled(posts: list[Post], columns: Columns) -> list[Post]:
+    # The label of a row without text, such as a line of totals, is never used.
+    return [
+        post if post.example.response.strip() else post._replace(label=None)
+        for post in as_labels(posts, columns)
+    ]
+
+
+def _has_heads(posts: list[Post], columns: Columns, options: LabelOptions) -> bool:
+    is_one_set = options.kind in (None, "label-set")
+    return bool(columns.label_set) and not (is_one_set and are_ticks(posts, columns))
+
+
+def _has_unlabelled(examples: Sequence[Example]) -> bool:
+    return any(row.label is None and row.response.strip() for row in examples)
 
 
 def _with_label(post: Post, target: Target, hint: str) -> Example:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_figlang.data.examples import Example
+from keras_figlang.data.examples import Example, with_head_labels
 from keras_figlang.data.reading.conversations import read_conversations
 from keras_figlang.data.splits import VALIDATION_SHARE
 from keras_figlang.data.targets import Classes, Target
@@ -36,6 +36,8 @@ class Task:
     constant: float | None = None
     caveat: str | None = None
     credit: str | None = None
+    # By label column, if it has several. `target` is then the first one's.
+    heads: Mapping[str, "Task"] = field(default_factory=dict)
 
     def read(self, split: str, data_dir: Path | None = None) -> list[Example]:
         """The split's rows. Those without a label are not scored, or not trained on as gold."""
@@ -94,3 +96,13 @@ class HumourTask(Task):
         # A submission covers every tweet, but only detection learns from those that are no joke.
         humorous_only = split == "train" and self.column != "is_humor"
         return haha.read_tweets(path, self.column, humorous_only=humorous_only)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllHumourTasks(Task):
+    has_context: bool = False
+
+    def _read_file(self, path: Path, split: str) -> list[Example]:
+        return with_head_labels(
+            haha.read_tweets(path, column, humorous_only=False) for column in self.heads
+        )

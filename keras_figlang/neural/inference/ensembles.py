@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
-from keras_figlang.neural.models.heads import activate
+from keras_figlang.neural.models.heads import activate_heads
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.models.storage import load_networks
 from keras_figlang.neural.models.trunk_states import TrunkStates
@@ -20,7 +20,7 @@ from keras_figlang.neural.runtime.devices import computing_in, open_devices
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.neural.specs.records import NetworkRecord
 from keras_figlang.neural.specs.settings import Tensor, TextSettings
-from keras_figlang.neural.text.batches import INFERENCE_ROWS, batches_by_length, model_inputs
+from keras_figlang.neural.text.batches import INFERENCE_ROWS, model_inputs, tight_batches
 from keras_figlang.neural.text.preprocessing import RAW_INPUTS, Preprocessor, raw_inputs
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.predictor import Outputs
@@ -37,11 +37,12 @@ class SharedTrunkEnsemble:
         members: Sequence[tuple[float, Network]],
         vocabulary: Vocabulary,
         text: TextSettings,
-        target: Target,
+        targets: Sequence[Target],
         *,
         cached: bool = False,
     ) -> None:
-        self.members, self._target = members, target
+        self.members, self._targets = members, targets
+        self._width = sum(target.outputs for target in targets)
         self.views = sorted({view for _, network in members for view in network.settings.views})
         self.vocabulary, self.text = vocabulary, text
         self.preprocessor = Preprocessor(vocabulary, text, self.views)
@@ -64,9 +65,9 @@ class SharedTrunkEnsemble:
         rows = self.preprocessor.rows(examples)
         if self._states:
             self._states.fill(text for row in rows for text in row.values())
-        outputs = np.empty((len(rows), self._target.outputs), np.float32)
+        outputs = np.empty((len(rows), self._width), np.float32)
         with progress_bar("Predicting", total=len(rows), delay=5) as bar:
-            for numbers in batches_by_length(rows, INFERENCE_ROWS):
+            for numbers in tight_batches(rows):
                 batch = [rows[number] for number in numbers]
                 outputs[numbers] = self._run(model_inputs(batch, states=self._states))
                 bar.update(len(numbers))
@@ -91,8 +92,8 @@ class SharedTrunkEnsemble:
         (outputs,) = tf.while_loop(
             lambda done: tf.shape(done)[0] < tf.size(order),
             add_batch,
-            [tf.zeros([0, self._target.outputs])],
-            [tf.TensorShape([None, self._target.outputs])],
+            [tf.zeros([0, self._width])],
+            [tf.TensorShape([None, self._width])],
             parallel_iterations=1,
         )
         return tf.gather(outputs, tf.math.invert_permutation(order))
@@ -112,11 +113,15 @@ class SharedTrunkEnsemble:
 
     def _outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         members = zip(self.members, self.logits(inputs), strict=True)
-        return tf.add_n([weight * activate(self._target, each) for (weight, _), each in members])
+        return tf.add_n(
+            [weight * activate_heads(self._targets, each) for (weight, _), each in members]
+        )
 
 
 def load_ensembles(
-    members: Sequence[tuple[float, NetworkRecord]], target: Target, training: Execution | None
+    members: Sequence[tuple[float, NetworkRecord]],
+    targets: Sequence[Target],
+    training: Execution | None,
 ) -> list[SharedTrunkEnsemble]:
     """With `training`, they compute as it does, and so find its states in the cache."""
     gc.collect()
@@ -134,7 +139,7 @@ def load_ensembles(
             by_text[stored.text].append((weight, network))
         vocabulary = load_vocabulary(base)
         ensembles += [
-            SharedTrunkEnsemble(alike, vocabulary, text, target, cached=cached)
+            SharedTrunkEnsemble(alike, vocabulary, text, targets, cached=cached)
             for text, alike in by_text.items()
         ]
     return ensembles

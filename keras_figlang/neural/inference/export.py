@@ -1,17 +1,25 @@
 """A SavedModel that takes raw strings."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from keras_figlang.neural.inference.ensembles import load_ensembles
+from keras_figlang.data.targets import Target
+from keras_figlang.neural.inference.ensembles import SharedTrunkEnsemble, load_ensembles
 from keras_figlang.neural.inference.results import Results
 from keras_figlang.neural.runtime.failures import writing_files
-from keras_figlang.neural.specs.records import NetworkRecord
-from keras_figlang.neural.text.preprocessing import RAW_INPUTS
+from keras_figlang.neural.specs.records import HeadRecord, NetworkRecord
+from keras_figlang.neural.text.preprocessing import RAW_INPUTS, require_same_rows
 from keras_figlang.runs.atomic import atomic_folder
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.predictor import Predictor
+
+# ASCII's record separator.
+TURN_SEPARATOR = "\x1e"
+# A graph from raw strings, its weight, and which of its outputs count.
+Term = tuple[Any, float, slice]
 
 
 def loads(folder: Path) -> bool:
@@ -24,38 +32,78 @@ def loads(folder: Path) -> bool:
     return True
 
 
-def export_saved_model(folder: Path, predictor: Predictor) -> None:
-    """All its members, which are networks or graph members, as one graph."""
-    target, results = predictor.target, Results.of(predictor)
-    members: list[Any] = [each for each in predictor.members if each[0] > 0]
-    networks = [each for each in members if isinstance(each[1], NetworkRecord)]
-    others = [each for each in members if not isinstance(each[1], NetworkRecord)]
-    ensembles = load_ensembles(networks, target, training=None)
-    graphs = [(weight, member.graph(target)) for weight, member in others]
+def export_saved_model(folder: Path, heads: Heads) -> None:
+    """All their members, which are networks or graph members, as one graph."""
+    shared: dict[Path, SharedTrunkEnsemble] = {}
+    terms = {name: _terms(each, shared) for name, each in heads.predictors.items()}
+    graphs = list({id(graph): graph for each in terms.values() for graph, _, _ in each}.values())
+    results = {name: Results.of(each) for name, each in heads.predictors.items()}
+    cleanings = tuple(sorted({rules for each in results.values() for rules in each.cleanings}))
 
     def serve(response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
+        require_same_rows(response, context)
         rows = tf.shape(response)[0]
-        tf.debugging.assert_equal(
-            tf.shape(context)[0], rows, "context needs one row for each response"
-        )
         # An LSTM fails on a batch of no rows, so such a batch gets one that is then dropped.
         extra = tf.maximum(1 - rows, 0)
-        response = tf.concat([response, tf.fill([extra], "")], 0)
+        filled = tf.concat([response, tf.fill([extra], "")], 0)
         context = tf.concat([context, tf.fill([extra, tf.shape(context)[1]], "")], 0)
-        parts = [ensemble(response, context) for ensemble in ensembles]
-        parts += [weight * graph(response, context) for weight, graph in graphs]
-        return results(tf.add_n(parts)[:rows], response[:rows])
+        outputs = {id(graph): graph(filled, context)[:rows] for graph in graphs}
+        answer = {}
+        for name, each in terms.items():
+            total = tf.add_n([weight * outputs[id(graph)][:, span] for graph, weight, span in each])
+            own = results[name].model_copy(update={"cleanings": cleanings})(total, response)
+            answer["error"] = own.pop("error")
+            answer |= {f"{name}.{key}" if name else key: value for key, value in own.items()}
+        return answer
 
     # Keras's own export stores each weight twice; a plain module stores it once.
     module = tf.Module()
+    ensembles = [graph for graph in graphs if isinstance(graph, SharedTrunkEnsemble)]
     variables: dict[int, tf.Variable] = {}
     for _, network in (member for ensemble in ensembles for member in ensemble.members):
         network.avoid_cudnn()
         variables |= {id(variable): variable.value for variable in network.whole.variables}
     module.weights = list(variables.values())
     module.tokenizers = [ensemble.preprocessor.tokenizer for ensemble in ensembles]
-    module.graphs = [graph for _, graph in graphs]
+    module.graphs = [graph for graph in graphs if isinstance(graph, tf.Module)]
     module.serve = tf.function(serve, input_signature=RAW_INPUTS, autograph=False)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_folder(folder) as partial, writing_files():
-        tf.saved_model.save(module, str(partial), {"serving_default": module.serve}, options)
+        tf.saved_model.save(module, str(partial), _signatures(module.serve), options)
+
+
+def _terms(predictor: Predictor, shared: dict[Path, SharedTrunkEnsemble]) -> list[Term]:
+    """`shared` has the networks that other heads have loaded."""
+    target: Target = predictor.target
+    members: list[Any] = [each for each in predictor.members if each[0] > 0]
+    networks = [each for each in members if isinstance(each[1], NetworkRecord)]
+    terms: list[Term] = [
+        (each, 1.0, slice(None)) for each in load_ensembles(networks, [target], None)
+    ]
+    for weight, member in members:
+        if isinstance(member, HeadRecord):
+            if (key := member.network.folder) not in shared:
+                (shared[key],) = load_ensembles([(1.0, member.network)], member.targets, None)
+            terms.append((shared[key], weight, member.span))
+        elif not isinstance(member, NetworkRecord):
+            terms.append((member.graph(target), weight, slice(None)))
+    return terms
+
+
+def _signatures(serve: Callable[..., dict[str, tf.Tensor]]) -> dict[str, Any]:
+    """The last two have one string a row, so TensorFlow Serving's batching has nothing to pad."""
+    texts = [tf.TensorSpec([None], tf.string, name=name) for name in ("response", "context")]
+
+    @tf.function(input_signature=texts[:1], autograph=False)
+    def without_context(response: tf.Tensor) -> dict[str, tf.Tensor]:
+        return serve(response, tf.fill([tf.size(response), 0], ""))
+
+    @tf.function(input_signature=texts, autograph=False)
+    def joined_context(response: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
+        return serve(response, tf.strings.split(context, TURN_SEPARATOR).to_tensor(""))
+
+    return {
+        "serving_default": serve,
+        "without_context": without_context,
+        "joined_context": joined_context,
+    }

@@ -17,7 +17,7 @@ from keras_figlang.neural.pretrained.vocabulary import Vocabulary
 from keras_figlang.neural.specs.architecture import View
 from keras_figlang.neural.specs.records import NetworkRecord
 from keras_figlang.neural.specs.settings import Tensor, TextSettings
-from keras_figlang.neural.text.preprocessing import RAW_INPUTS, Preprocessor
+from keras_figlang.neural.text.preprocessing import RAW_INPUTS, Preprocessor, require_same_rows
 from keras_figlang.runs.atomic import PARTIAL_SUFFIX
 from keras_figlang.runs.predictor import Predictor
 
@@ -55,9 +55,7 @@ class Tokenize(keras.Layer):
         return {name: keras.KerasTensor((None, None), "int32") for name in names}
 
     def call(self, response: Tensor, context: Tensor) -> dict[str, Tensor]:
-        tf.debugging.assert_equal(
-            tf.shape(context)[0], tf.shape(response)[0], "context needs one row for each response"
-        )
+        require_same_rows(response, context)
         return self._run(response, context)
 
 
@@ -109,7 +107,7 @@ def export_keras(
     }
     logits: list[Tensor] = []
     weights: list[float] = []
-    for number, ensemble in enumerate(load_ensembles(networks, predictor.target, training=None)):
+    for number, ensemble in enumerate(load_ensembles(networks, [predictor.target], training=None)):
         # A model's layers need names of their own.
         if ensemble.trunk:
             ensemble.trunk.name = f"trunk_{number}"

@@ -1,12 +1,13 @@
 """From features to logits, and from logits to outputs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 from keras import layers
 
-from keras_figlang.data.targets import Classes, Score, Target
+from keras_figlang.data.targets import Classes, Score, Target, output_spans
 from keras_figlang.neural.specs.settings import NetworkSettings, Tensor
 
 
@@ -36,3 +37,9 @@ def activate(target: Target, logits: Tensor) -> Tensor:
     if isinstance(target, Classes):
         return tf.nn.softmax(logits)
     return tf.nn.sigmoid(logits[:, : target.outputs])
+
+
+def activate_heads(targets: Sequence[Target], logits: Tensor) -> Tensor:
+    """Of heads whose logits stand side by side."""
+    heads = zip(targets, output_spans(targets), strict=True)
+    return tf.concat([activate(target, logits[:, span]) for target, span in heads], -1)

@@ -1,5 +1,7 @@
 """Starting a network from all that a finished run has learnt."""
 
+from collections.abc import Iterable, Mapping
+
 import keras
 import numpy as np
 
@@ -9,11 +11,11 @@ from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.pretrained.trained_run import TrainedRun
 
 
-def warm_start(network: Network, start: TrainedRun, target: Target) -> bool:
+def warm_start(network: Network, start: TrainedRun, targets: Mapping[str, Target]) -> bool:
     """After `load_pretrained`. Returns whether the network now gives all of the run's outputs."""
     encoder = {weight.path for weight in network.pretrained_weights}
     _load_trained_encoders(network, start, encoder)
-    kept = start.kept_outputs(network.settings, target)
+    kept = start.kept_outputs(network.settings, targets)
     above = [weight for weight in network.top.weights if weight.path not in encoder]
     # Only the usual head has a column for each label.
     in_order = all(new == old for new, old in kept.items())
@@ -22,10 +24,10 @@ def warm_start(network: Network, start: TrainedRun, target: Target) -> bool:
     for weight in above:
         array = start.stored(weight.path)
         if array is not None and weight.path.startswith("head/"):
-            array = _by_label(weight, array, kept, start.run.settings.target, target)
+            array = _by_label(weight, array, kept, start.targets.values(), targets.values())
         if array is not None and array.shape == tuple(weight.shape):
             weight.assign(array)
-    return len(kept) == target.outputs
+    return len(kept) == sum(target.outputs for target in targets.values())
 
 
 def _load_trained_encoders(network: Network, start: TrainedRun, paths: set[str]) -> None:
@@ -46,9 +48,20 @@ def _load_trained_encoders(network: Network, start: TrainedRun, paths: set[str])
 
 
 def _by_label(
-    weight: keras.Variable, array: np.ndarray, kept: dict[int, int], old: Target, new: Target
+    weight: keras.Variable,
+    array: np.ndarray,
+    kept: dict[int, int],
+    old: Iterable[Target],
+    new: Iterable[Target],
 ) -> np.ndarray:
-    scale = old.spread / new.spread if isinstance(old, Score) and isinstance(new, Score) else 1
+    scale = _spreads(old)[list(kept.values())] / _spreads(new)[list(kept)]
     columns = np.array(weight.numpy())
     columns[..., list(kept)] = scale * array[..., list(kept.values())]
     return columns
+
+
+def _spreads(targets: Iterable[Target]) -> np.ndarray:
+    """The unit of each logit."""
+    return np.array(
+        [t.spread if isinstance(t, Score) else 1 for t in targets for _ in range(t.outputs)]
+    )

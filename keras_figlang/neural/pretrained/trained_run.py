@@ -1,11 +1,12 @@
 """The network of a finished run, as an encoder to start from."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from keras_figlang.data.targets import Target, corresponding_outputs
+from keras_figlang.data.targets import Target, corresponding_outputs, output_spans
 from keras_figlang.errors import InputError
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.pretrained.family import FAMILIES, Family
@@ -33,7 +34,7 @@ def networks_of(run: Run) -> list[NetworkRecord]:
     """Those that it predicts with. A teacher's weights have been deleted."""
     return [
         NetworkRecord.open(stage)
-        for stage in run.model.finished_stages()
+        for stage in run.stages
         if "network" in stage.manifest() and (stage.folder / WEIGHTS_FILE).exists()
     ]
 
@@ -101,13 +102,37 @@ class TrainedRun(Pretrained):
         with open_arrays(self._weight_files[name]) as arrays:
             return arrays[name]
 
-    def kept_outputs(self, network: NetworkSettings, target: Target) -> dict[int, int]:
-        """For each output whose head is kept, the run's output that it comes from."""
+    @property
+    def targets(self) -> dict[str, Target]:
+        """Of its network's heads, by label column."""
+        return {name: head.settings.target for name, head in self.run.whole.heads.items()}
+
+    def kept_outputs(
+        self, network: NetworkSettings, targets: Mapping[str, Target]
+    ) -> dict[int, int]:
+        """For each output whose head is kept, the run's output that it comes from.
+
+        Several heads go by their columns. A lone one follows the only head that its labels fit.
+        """
         own = self.network.settings
         compared = set(ABOVE_ENCODER) - set(own.architecture.ignores)
         if any(getattr(network, name) != getattr(own, name) for name in compared):
             return {}
-        return corresponding_outputs(self.run.settings.target, target)
+        old_spans = dict(zip(self.targets, output_spans(self.targets.values()), strict=True))
+        kept: dict[int, int] = {}
+        for (name, target), span in zip(
+            targets.items(), output_spans(targets.values()), strict=True
+        ):
+            column = name or self.run.record.head
+            fitting = {
+                old: pairs
+                for old, its in self.targets.items()
+                if (not column or old == column) and (pairs := corresponding_outputs(its, target))
+            }
+            if len(fitting) == 1:
+                ((old, pairs),) = fitting.items()
+                kept |= {span.start + new: old_spans[old].start + at for new, at in pairs.items()}
+        return kept
 
     @cached_property
     def _weight_files(self) -> dict[str, Path]:

@@ -117,7 +117,7 @@ class Adapt(Recipe, frozen=True):
         )
         adapt(self.masking(data.target).settings(data.target), texts, adapted, execution)
         fine_tune(
-            self.fine_tune.settings(data.target),
+            self.fine_tune.settings(*data.targets),
             data,
             stage,
             execution,

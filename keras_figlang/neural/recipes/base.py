@@ -46,15 +46,15 @@ class NeuralRecipe(Recipe, frozen=True):
             max_length=self.max_length,
         )
 
-    def logits(self, target: Target) -> int:
-        return target.outputs
+    def logits(self, *targets: Target) -> int:
+        return sum(target.outputs for target in targets)
 
-    def _settings(self, kind: type[Settings], target: Target, **more: Any) -> Settings:
+    def _settings(self, kind: type[Settings], *targets: Target, **more: Any) -> Settings:
         """For the engine, which knows no recipe. Fields go over by name."""
         fields = self.model_dump()
         return kind(
             text=self.text,
-            outputs=self.logits(target),
+            outputs=self.logits(*targets),
             teacher_share=self.teacher_share,
             hyperparameters={name: value for name, value in fields.items() if value is not None},
             **fields | more,

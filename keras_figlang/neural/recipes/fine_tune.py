@@ -120,15 +120,16 @@ class FineTune(NeuralRecipe, frozen=True):
         inherited = value == FineTune.model_fields[name].default or (name, value) == _AS_IN_PAPER
         return not (inherited or self.model_fields_set >= _IN_EVERY_RECORD)
 
-    def logits(self, target: Target) -> int:
-        return target.outputs + (self.none_label and isinstance(target, LabelSet))
+    def logits(self, *targets: Target) -> int:
+        is_one_label_set = len(targets) == 1 and isinstance(targets[0], LabelSet)
+        return super().logits(*targets) + (self.none_label and is_one_label_set)
 
-    def settings(self, target: Target) -> FineTuneSettings:
-        network = self.network(open_encoder(self.encoder).config, target)
-        return self._settings(FineTuneSettings, target, network=network)
+    def settings(self, *targets: Target) -> FineTuneSettings:
+        network = self.network(open_encoder(self.encoder).config, *targets)
+        return self._settings(FineTuneSettings, *targets, network=network)
 
-    def network(self, encoder: EncoderConfig, target: Target) -> NetworkSettings:
-        """Fit the recipe to an encoder and a target, or say why it does not."""
+    def network(self, encoder: EncoderConfig, *targets: Target) -> NetworkSettings:
+        """Fit the recipe to an encoder and its heads' targets, or say why it does not."""
         if self.max_length > encoder.max_length:
             raise InputError(
                 f"--max-length is {self.max_length}, but {self.encoder} reads at most "
@@ -151,13 +152,13 @@ class FineTune(NeuralRecipe, frozen=True):
             head_units=self.head_units,
             head_activation=self.head_activation,
             head_dropout=self.head_dropout,
-            outputs=self.logits(target),
+            outputs=self.logits(*targets),
         )
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         if self.architecture.needs_context and not any(row.context for row in data.train):
             raise InputError(f"--arch {self.arch} needs context, and no training row has any.")
-        settings = self.settings(data.target)
+        settings = self.settings(*data.targets)
         start_tensorflow()
         from keras_figlang.neural.training.planning import plan_fine_tuning
 
@@ -169,7 +170,7 @@ class FineTune(NeuralRecipe, frozen=True):
 
         # The settings need the encoder's files, which a finished run does without.
         if not is_finished(stage, execution):
-            fine_tune(self.settings(data.target), data, stage, execution)
+            fine_tune(self.settings(*data.targets), data, stage, execution)
 
     def outputs(
         self, rows: Sequence[Example], target: Target, stage: Stage, execution: Execution

@@ -28,7 +28,7 @@ class StoredNetwork(NetworkRecord, Member):
         start_tensorflow()
         from keras_figlang.neural.inference.ensembles import load_ensembles
 
-        ensembles = load_ensembles(members, target, training)
+        ensembles = load_ensembles(members, [target], training)
 
         def outputs(examples: Sequence[Example]) -> np.ndarray:
             start_tensorflow()
@@ -37,7 +37,7 @@ class StoredNetwork(NetworkRecord, Member):
         return outputs
 
 
-def discard_unused_bases(root: Stage, kept: Iterable[StoredNetwork]) -> None:
+def discard_unused_bases(root: Stage, kept: Iterable[NetworkRecord]) -> None:
     """A teacher or a pseudo-labeller may have had a trunk that no remaining member uses."""
     for base in set(root.folder.glob(f"{BASE_PREFIX}*")) - {member.base for member in kept}:
         shutil.rmtree(base)

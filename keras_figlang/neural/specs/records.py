@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from keras_figlang.data.targets import Target, output_spans
 from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
 from keras_figlang.runs.stage import Stage, damaged
 
@@ -34,3 +35,16 @@ class NetworkRecord:
             )
         except (LookupError, TypeError, ValidationError) as error:
             raise damaged(stage.folder) from error
+
+
+@dataclass(frozen=True)
+class HeadRecord:
+    """One head of a network that has a head for each of `targets`."""
+
+    network: NetworkRecord
+    targets: tuple[Target, ...]
+    number: int
+
+    @property
+    def span(self) -> slice:
+        return output_spans(self.targets)[self.number]

@@ -1,7 +1,7 @@
 """Grouping rows of like length, and padding them into arrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +12,8 @@ from keras_figlang.neural.text.preprocessing import TokenRow, Tokens
 # Rows are sorted within pools of this many batches, so that batches differ between epochs.
 POOL_BATCHES = 64
 INFERENCE_ROWS = 16
+# On a CPU, one more call costs about as much as this many tokens.
+_CALL_TOKENS = 48
 
 
 class TokenArrays(Protocol):
@@ -37,6 +39,20 @@ def batches_by_length(
         band = np.arange(len(order)) // (size * max(1, math.isqrt(len(order) // size)))
         order = order[np.lexsort((lengths[order, view], band))]
     return np.split(numbers[order], range(size, len(order), size))
+
+
+def tight_batches(rows: Sequence[TokenRow]) -> Iterator[list[int]]:
+    """For prediction. Among few rows, as in a server's batch, lengths differ too much to pad."""
+    for numbers in batches_by_length(rows, INFERENCE_ROWS):
+        lengths = np.array([[len(tokens.ids) for tokens in rows[n].values()] for n in numbers])
+        start = 0
+        for end in range(1, len(numbers)):
+            if (
+                lengths[start : end + 1].max(axis=0) - lengths[start : end + 1]
+            ).sum() > _CALL_TOKENS:
+                yield numbers[start:end].tolist()
+                start = end
+        yield numbers[start:].tolist()
 
 
 def shuffled_batches(

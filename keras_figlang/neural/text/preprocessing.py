@@ -162,6 +162,11 @@ def _turns_with_text(
     return tf.ragged.boolean_mask(turns, turns != "")
 
 
+def require_same_rows(response: tf.Tensor, context: tf.Tensor) -> None:
+    rows = tf.shape(response)[0], tf.shape(context)[0]
+    tf.debugging.assert_equal(*rows, "context needs one row for each response")
+
+
 def valid_text(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
 

@@ -131,7 +131,9 @@ def fine_tune(
     preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
     rows = LabelledRows(settings, data, preprocessor)
     rows.start_bias(network.top)
-    has_learnt = isinstance(pretrained, TrainedRun) and warm_start(network, pretrained, data.target)
+    has_learnt = isinstance(pretrained, TrainedRun) and warm_start(
+        network, pretrained, data.by_head
+    )
 
     model, states, single_pass = network.whole, None, settings.is_single_pass(data)
     # A TPU runs the trunk sooner than its host could read the states.

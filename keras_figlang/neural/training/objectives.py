@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes, LabelSet, Score, Target, soft_labels
+from keras_figlang.data.metrics import measure
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target, output_spans, soft_labels
 from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.specs.settings import Tensor
 
@@ -56,6 +57,14 @@ class Objective:
         distance = tf.reduce_mean(tf.square(errors), -1)
         return tf.reduce_sum(losses * targets.weights, -1) + distance * targets.has_teacher
 
+    @property
+    def metric(self) -> str:
+        return self.target.metric
+
+    def score(self, targets: SoftTargets, logits: np.ndarray) -> float:
+        decided = self.target.decide(np.asarray(activate(self.target, logits)))
+        return measure(self.target, targets.gold[:, : self.target.outputs], decided)
+
     def starting_bias(self, targets: SoftTargets) -> np.ndarray | None:
         """The best constant output. A bias would take epochs to get there."""
         if isinstance(self.target, Classes):
@@ -65,3 +74,45 @@ class Objective:
             return mean / self.target.spread
         share = mean.clip(1e-3, 1 - 1e-3)
         return np.log(share / (1 - share))
+
+
+class MultiHeadObjective:
+    """The sum of the heads' losses. A row weighs nothing in a head for which it has no label."""
+
+    # The heads' own metrics have no common scale.
+    metric = "loss"
+
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self._heads = [Objective(target, target.outputs) for target in targets]
+        self._spans = output_spans(targets)
+
+    def soft_targets(
+        self, examples: Sequence[Example], class_weighting: float = 0.0, teacher_share: float = 0.0
+    ) -> tuple[SoftTargets, ...]:
+        heads = []
+        for number, head in enumerate(self._heads):
+            rows = [row.for_head(number) for row in examples]
+            labelled = [n for n, row in enumerate(rows) if row.label is not None]
+            own = head.soft_targets([rows[n] for n in labelled], class_weighting)
+            # Halfway between an equal say for each label and for each head.
+            own = own._replace(weights=own.weights * (len(rows) / len(labelled)) ** 0.5)
+            heads.append(
+                SoftTargets(*(np.zeros((len(rows), *each.shape[1:]), np.float32) for each in own))
+            )
+            for whole, part in zip(heads[-1], own, strict=True):
+                whole[labelled] = part
+        return tuple(heads)
+
+    def loss(self, targets: Sequence[SoftTargets], logits: Tensor) -> Tensor:
+        heads = zip(self._heads, targets, self._spans, strict=True)
+        return tf.add_n([head.loss(own, logits[:, span]) for head, own, span in heads])
+
+    def score(self, targets: Sequence[SoftTargets], logits: np.ndarray) -> float:
+        return float(np.mean(self.loss(targets, logits)))
+
+    def starting_bias(self, targets: Sequence[SoftTargets]) -> np.ndarray:
+        biases = (
+            np.zeros(head.logits) if (bias := head.starting_bias(own)) is None else bias
+            for head, own in zip(self._heads, targets, strict=True)
+        )
+        return np.concatenate(list(biases))

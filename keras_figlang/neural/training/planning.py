@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.splits import stratified_sample
-from keras_figlang.data.targets import Score, Target
+from keras_figlang.data.targets import Score
 from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
 from keras_figlang.neural.pretrained.trained_run import TrainedRun, open_encoder
 from keras_figlang.neural.runtime.devices import open_devices
@@ -51,7 +51,7 @@ def plan_fine_tuning(
     }
     if isinstance(start := open_encoder(settings.encoder), TrainedRun):
         details["Model"] = f"{network.arch} from {start.run.name}: {trained}"
-        details["Head"] = _head(start, settings, data.target)
+        details["Head"] = _head(start, settings, data)
     stages, cached = [], not (devices.compiled or settings.is_single_pass(data))
     if network.trunk_layers is not None and cached:
         gigabytes = (train + validation) * network.state_width * 2 / 1e9
@@ -82,11 +82,12 @@ def plan_adaptation(
     return PlannedStage("adapt to the text", len(texts.train), seconds, shared_key=key)
 
 
-def _head(start: TrainedRun, settings: FineTuneSettings, target: Target) -> str:
-    kept, old = start.kept_outputs(settings.network, target), start.run.settings.target
+def _head(start: TrainedRun, settings: FineTuneSettings, data: TrainingData) -> str:
+    kept = start.kept_outputs(settings.network, data.by_head)
     if not kept:
         return "new, since the labels or the architecture differ"
-    if isinstance(old, Score) or isinstance(target, Score):
+    (old, *others), target = start.targets.values(), data.target
+    if others or data.heads or isinstance(old, Score) or isinstance(target, Score):
         return "kept"
     return "kept: " + ", ".join(f"{old.names[at]} as {target.names[n]}" for n, at in kept.items())
 

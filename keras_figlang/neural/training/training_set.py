@@ -13,15 +13,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_figlang.data.examples import Example
-from keras_figlang.data.metrics import measure
 from keras_figlang.errors import InputError
-from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.models.masked_lm import MASKED_PERCENT
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.specs.settings import Tensor, TrainingSettings
 from keras_figlang.neural.text.batches import shuffled_batches
 from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
-from keras_figlang.neural.training.objectives import Objective
+from keras_figlang.neural.training.objectives import MultiHeadObjective, Objective
 from keras_figlang.runs.interfaces import TrainingData
 
 _SHUFFLES, _LEAST_GAIN = 20, 0.005
@@ -98,8 +96,12 @@ class LabelledRows(TrainingSet):
             self._bare_rows = preprocessor.rows(
                 [replace(row, context=()) for row in data.fitted_rows]
             )
-        self.objective = Objective(data.target, settings.outputs)
-        self.metric = data.target.metric
+        self.objective: Any = (
+            MultiHeadObjective(data.targets)
+            if data.heads
+            else Objective(data.target, settings.outputs)
+        )
+        self.metric = self.objective.metric
         self.labels = self.objective.soft_targets(
             data.fitted_rows, settings.class_weighting, settings.teacher_share
         )
@@ -116,9 +118,7 @@ class LabelledRows(TrainingSet):
         return self.objective.loss(labels, logits)
 
     def score(self, logits: np.ndarray) -> float:
-        target = self.objective.target
-        decided = target.decide(np.asarray(activate(target, logits)))
-        return measure(target, self.validation_labels.gold[:, : target.outputs], decided)
+        return self.objective.score(self.validation_labels, logits)
 
     def is_at_chance(self, logits: np.ndarray) -> bool:
         random = np.random.default_rng(0)

@@ -109,12 +109,11 @@ def test_columns_of_0_and_1_are_a_label_set():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ({"satire": [0, "mild"]}, "row 2: 'satire' is 'mild'.* 0 or 1"),
         ({"satire": [0, ""]}, "row 2: 'satire' is empty"),
         ({}, "no column 'satire'"),
     ],
 )
-def test_other_repeated_label_columns_are_refused(cells, message):
+def test_a_label_set_with_a_gap_is_refused(cells, message):
     with pytest.raises(InputError, match=message):
         task_of(irony=[1, 0], **cells, columns=SEVERAL)
 

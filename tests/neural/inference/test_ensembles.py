@@ -13,6 +13,7 @@ from keras_figlang.neural.models.term_graph import TermGraph
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.training import fitting
 from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows.exporting import export
 from tests.support.saved_models import serve
@@ -78,7 +79,9 @@ def test_the_papers_mechanism_system_on_few_rows(train, tmp_path, monkeypatch):
     for path in run.rglob("weights.npz"):
         with np.load(path) as arrays:
             assert {name.startswith("trunk") for name in arrays} == {path.parent == base}
-    (ensemble,) = load_ensembles(predictor.members_by_class[StoredNetwork], predictor.target, None)
+    (ensemble,) = load_ensembles(
+        predictor.members_by_class[StoredNetwork], [predictor.target], None
+    )
     graph = ensemble._run.get_concrete_function().graph
     assert sum(op.type == "Softmax" for op in graph.get_operations()) == 2 + 2 * 2
     first, second = (network for _, network in ensemble.members)
@@ -102,7 +105,7 @@ def test_a_label_set_with_a_linear_member_and_thresholds_exports(train, tmp_path
     predictor = load_predictor(Run.open(tmp_path / "run"))
     outputs = predictor.predict(AWKWARD)
     predictor = replace(predictor, thresholds=outputs.mean(axis=0) + 0.001)
-    export(predictor, tmp_path / "export")
+    export(Heads({"": predictor}), tmp_path / "export")
     (served,) = serve(tmp_path / "export", AWKWARD)
     np.testing.assert_allclose(served["probabilities"], outputs, atol=1e-5)
     labels = [sorted(predictor.target.label(row)) for row in predictor.decide(outputs)]

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_figlang.neural.text.batches import shuffled_batches
+from keras_figlang.neural.text.batches import shuffled_batches, tight_batches
 from keras_figlang.neural.text.preprocessing import Tokens
 
 
@@ -26,3 +26,10 @@ def test_both_views_need_little_padding():
         for batch in shuffled_batches(rows_of(lengths), 16, random)
     )
     assert all(padded < 1.15 * lengths.sum(axis=0))
+
+
+def test_a_few_rows_of_unlike_lengths_are_predicted_with_little_padding():
+    lengths = np.random.default_rng(0).integers(5, 128, (32, 1))
+    batches = list(tight_batches(rows_of(lengths)))
+    assert sorted(np.concatenate(batches)) == list(range(32)) and len(batches) < 10
+    assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.15 * lengths.sum()

@@ -1,0 +1,46 @@
+"""List labels that are likely to be wrong, and copies of a text whose labels differ."""
+
+import argparse
+import json
+
+from keras_figlang.api import Model
+from keras_figlang.cli import data_flags
+from keras_figlang.cli.arguments import (
+    add_data_dir,
+    add_json,
+    add_run,
+    keywords,
+    labelled_run,
+    path,
+    whole_number,
+)
+from keras_figlang.data.files.sources import DataFile
+from keras_figlang.reports.audit_text import COLUMNS, audit_rows, format_audit
+from keras_figlang.workflows.outputs import check_output_file, open_output
+from keras_figlang.workflows.result_files import Column, format_of, write_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument("--data", metavar="FILE", help="labelled rows (default: the run's own)")
+    parser.add_argument(
+        "--count", type=whole_number(1), metavar="N", help="the most suspects to list (default: 50)"
+    )
+    parser.add_argument("--output", type=path, metavar="FILE", help="also write them as a table")
+    add_data_dir(parser)
+    add_json(parser)
+    data_flags.add_file_flags(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    trained, kind = labelled_run(options), format_of(options.output)
+    check_output_file(
+        options.output, inputs=[options.data and DataFile(path(options.data))], run=trained
+    )
+    found = Model(trained).audit(
+        **keywords(options, without=("run", "map_label", "json", "output"))
+    )
+    if options.output:
+        with open_output(options.output) as file:
+            write_table(file, audit_rows(found), [Column(name, (name,)) for name in COLUMNS], kind)
+    print(json.dumps(found) if options.json else format_audit(found))

@@ -1,0 +1,1 @@
+"""A run behind HTTP. `settings` and `server` import without the extra `serve`."""
