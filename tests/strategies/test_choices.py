@@ -37,6 +37,14 @@ def test_one_row_in_thirty_does_not_move_a_threshold(copies, expected):
     assert found[1] == pytest.approx(expected)
 
 
+def test_few_rows_move_a_threshold_only_as_far_as_they_show():
+    target, rows = Classes(names=("a", "b")), [Example(0, "", label=name) for name in "ab"]
+    said = np.array([0.1] * 15 + [0.21] + [0.41] * 9 + [0.8] * 5)
+    gold = np.repeat(np.eye(2), 15, axis=0)
+    found = _best_thresholds(TrainingData(target, rows, rows, 0), np.c_[1 - said, said], gold)
+    assert found[1] == pytest.approx(0.4)
+
+
 def test_members_that_make_no_error_still_get_weights():
     assert best_weights(np.ones((2, 3, 1)), np.ones((3, 1))).sum() == pytest.approx(1)
 
