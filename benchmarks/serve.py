@@ -84,36 +84,41 @@ def memory(process: int) -> str:
     return f"{int(kilobytes) * 1024 / 1e9:.2f} GB"
 
 
+def compare(run: Path, seconds: float, precisions: list[str]) -> None:
+    sample = json.dumps(list(instances(PREDICTED_ROWS)))
+    command = [sys.executable, "-c", _RATE_OF_PREDICT, run]
+    rate = float(subprocess.check_output(command, input=sample, text=True))
+    print(f"predict, once loaded: {rate:.1f} rows/s", flush=True)
+    peers = {f"pipeline in {each}": ["benchmarks.pipeline_server", each] for each in precisions}
+    for name, arguments in ({"ours": ours(run)} | peers).items():
+        with started(*arguments) as (process, port):
+            for clients in (1, 32):
+                found = load(port, clients, seconds, instances(10**9))
+                print(f"{name}, {found}, {memory(process)}", flush=True)
+
+
+def watch_memory(run: Path, minutes: int) -> None:
+    rows = instances(10**9)
+    with started(*ours(run)) as (process, port):
+        for minute in range(1, minutes + 1):
+            print(f"minute {minute}, {load(port, 32, 60, rows)}, {memory(process)}", flush=True)
+
+
+def ours(run: Path) -> list[object]:
+    return ["keras_figlang", "serve", run, "--name", "model", "--port", 0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--seconds", type=float, default=30, help="for each number of clients")
-    parser.add_argument("--minutes", type=int, default=10, help="to watch the memory for")
+    parser.add_argument("--seconds", type=float, default=20, help="for each number of clients")
     parser.add_argument("--peer", nargs="*", default=["float32", "bfloat16"], help="its precisions")
+    parser.add_argument("--minutes", type=int, help="instead, watch the memory for this long")
     options = parser.parse_args()
-    sample = json.dumps(list(instances(PREDICTED_ROWS)))
-    rate = subprocess.check_output(
-        [sys.executable, "-c", _RATE_OF_PREDICT, options.run], input=sample, text=True
-    )
-    print(f"predict, once loaded: {float(rate):.1f} rows/s", flush=True)
-    servers = {"ours": ["keras_figlang", "serve", options.run, "--name", "model", "--port", 0]}
-    servers |= {
-        f"pipeline in {dtype}": ["benchmarks.pipeline_server", dtype] for dtype in options.peer
-    }
-    for name, command in servers.items():
-        with started(*command) as (process, port):
-            for clients in (1, 32):
-                print(
-                    f"{name}, {load(port, clients, options.seconds, instances(10**9))}, "
-                    f"{memory(process)}",
-                    flush=True,
-                )
-            rows = instances(10**9)
-            for minute in range(options.minutes if name == "ours" else 0):
-                print(
-                    f"minute {minute + 1}, {load(port, 32, 60, rows)}, {memory(process)}",
-                    flush=True,
-                )
+    if options.minutes:
+        watch_memory(options.run, options.minutes)
+    else:
+        compare(options.run, options.seconds, options.peer)
 
 
 if __name__ == "__main__":

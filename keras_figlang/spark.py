@@ -1,21 +1,23 @@
 """Predictions as columns of a Spark DataFrame. It needs the extra `spark`."""
 
 import functools
+import json
 import os
-import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from keras_figlang.api.inputs import StrPath
+from keras_figlang.api.model import Model
 from keras_figlang.data.examples import Example
-from keras_figlang.data.files.records import Record
-from keras_figlang.data.reading.columns import NO_COLUMN, Columns
+from keras_figlang.data.files.records import Record, name_key
+from keras_figlang.data.reading.columns import NO_COLUMN, SUBMISSION, TEXT_OR_ID_KEYS, Columns
 from keras_figlang.data.reading.posts import Post, to_post
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_heads
 from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.prevalence import Prevalence
+from keras_figlang.runs.run import Record as RunRecord
 from keras_figlang.workflows.prediction import checked, chunks, predict_posts
 from keras_figlang.workflows.ready_models import open_run
 from keras_figlang.workflows.result_files import Column, typed_values
@@ -62,8 +64,12 @@ def predict(
     Example:
         predict(spark.read.parquet("posts"), "/shared/posts-fast").write.parquet("scores")
     """
-    prevalence = getattr(run, "_prevalence", None) if prevalence is None else prevalence
-    opened = open_run(run, labels, label_column)
+    if isinstance(run, Model):
+        opened, prevalence = run._run, run._prevalence if prevalence is None else prevalence
+        opened = opened.head(label_column) if label_column or labels else opened
+        opened = opened.with_labels(labels) if labels else opened
+    else:
+        opened = open_run(run, labels, label_column)
     layout = Layout(load_heads(opened, prevalence).targets)
     given = Columns(
         text=text_column, context=context_column, label=NO_COLUMN, split=NO_COLUMN, id=NO_COLUMN
@@ -72,14 +78,27 @@ def predict(
     if role := choice.lacks(["text"], names):
         raise choice.no_column(role, names, "The DataFrame")
     found = choice.match(names, "The DataFrame")
-    if found.parent and context_column is None and choice.remembered.context != NO_COLUMN:
+    if found.text == SUBMISSION:
         raise InputError(
-            f"Spark cannot follow the parent ids in {found.parent!r}. Join the parents' texts into "
-            'a context column, or pass context_column="none".'
+            "Join the title and the selftext into one column, and name it with text_column."
         )
-    typed = os.fspath(run)
-    place = typed if re.match("(?i)hf://?", typed) else str(Path(typed).expanduser().absolute())
-    source = (place, _pairs(labels), label_column, _pairs(prevalence), opened.digest())
+    may_be_ids = (
+        name_key(found.context or "") in TEXT_OR_ID_KEYS
+        and found.context != choice.remembered.context
+    )
+    if (
+        (found.parent or may_be_ids)
+        and context_column is None
+        and choice.remembered.context != NO_COLUMN
+    ):
+        raise InputError(
+            f"Spark cannot follow any parent ids in {found.parent or found.context!r}. Name a "
+            "column "
+            'of the parents\' texts with context_column, or pass context_column="none".'
+        )
+    is_on_hub = opened.name.startswith("hf://")
+    place = opened.name if is_on_hub else str(opened.folder.absolute())
+    source = (place, opened.record.model_dump_json(), opened.digest(), json.dumps(prevalence))
 
     def score(batches: Iterator[pandas.DataFrame]) -> Iterator[pandas.DataFrame]:
         heads = _worker_heads(*source)
@@ -110,10 +129,6 @@ def predict(
     kept = free_names(tuple(names), tuple(added))
     scored = dataframe.select("*", scoring(cells).alias("figlang_result"))
     return scored.select(*map(_column, names), "figlang_result.*").toDF(*kept, *added)
-
-
-def _pairs(value: Any) -> Any:
-    return tuple(value.items()) if isinstance(value, Mapping) else value
 
 
 def _column(name: str) -> Any:
@@ -152,14 +167,15 @@ def _decoded(cell: Any) -> Any:
 
 
 @functools.lru_cache(2)
-def _worker_heads(
-    run: str, labels: Any, label_column: str | None, prevalence: Any, digest: str
-) -> Heads:
-    """Spark keeps its Python workers between tasks, so each loads a model once."""
+def _worker_heads(run: str, record: str, digest: str, prevalence: str) -> Heads:
+    """Spark keeps its Python workers between tasks, so each loads a model once.
+
+    `record` is the driver's, with any head picked and labels mapped.
+    """
     # Each task has its own share of the machine's cores.
     if task := TaskContext.get():
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(task.cpus()))
-    opened = open_run(run, dict(labels or ()), label_column)
+    opened = replace(open_run(run), record=RunRecord.model_validate_json(record))
     if opened.digest() != digest:
         raise InputError(f"{run} is another run on this worker than on the driver.")
-    return load_heads(opened, dict(prevalence) if isinstance(prevalence, tuple) else prevalence)
+    return load_heads(opened, json.loads(prevalence))

@@ -89,6 +89,9 @@ class Model:
     def __fspath__(self) -> str:
         return str(folder_of(self._run))
 
+    def _head(self, column: str) -> "Model":
+        return Model(self._run.head(column), self._prevalence)
+
     def __repr__(self) -> str:
         return f"<Model {self.folder}>"
 
@@ -99,9 +102,7 @@ class Model:
     @property
     def labels(self) -> Any:
         """The keys of a prediction's `probabilities`, by head if there are several."""
-        return nested(
-            {name: getattr(each, "names", ()) for name, each in self._heads.targets.items()}
-        )
+        return self._heads.labels
 
     @property
     def operating_point(self) -> Any:
@@ -137,6 +138,8 @@ class Model:
         """
         if isinstance(rows, str | Conversation | Mapping):
             return self.predict([rows], **reading)[0]
+        if self._run.settings.heads and (column := reading.pop("label_column", None)):
+            return self._head(column).predict(rows, **reading)
         keep = reading.pop("keep", None)
         how = Reading.of(reading)
         source, results, layout = how.sources(rows)[0], [], Layout(self._heads.targets)
@@ -279,7 +282,7 @@ class Model:
             count: How many to pick.
             output: A new file to write them to.
             seed: For the sample of a large pool, and the clusters.
-            **reading: How to read the pool.
+            **reading: How to read the pool, and `label_column` to pick a head.
 
         Returns:
             The rows, with None for their label. Once it is filled in, `train` takes them.
@@ -288,6 +291,8 @@ class Model:
             >>> load("saved_models/demo-linear").suggest(["Oh great"])
             [{'id': 1, 'text': 'Oh great', 'label': None, 'figlang_suggested': 'yes'}]
         """
+        if column := reading.pop("label_column", None):
+            return self._head(column).suggest(pool, count, output=output, seed=seed, **reading)
         how, run = Reading.of(reading), self._run.head(None)
         (source,), (predictor,) = how.sources(pool), self._heads.predictors.values()
         assert source is not None
@@ -306,6 +311,7 @@ class Model:
         data: Data | None = None,
         count: int = 50,
         *,
+        output: StrPath | None = None,
         data_dir: StrPath | None = None,
         **reading: Any,
     ) -> dict[str, Any]:
@@ -314,6 +320,7 @@ class Model:
         Args:
             data: Labelled rows. By default, those that the run was trained with.
             count: The most suspects to list.
+            output: A new file to write them to, as a table.
             data_dir, **reading: How to read them, and `label_column` to pick a head.
 
         Returns:
@@ -323,7 +330,7 @@ class Model:
             >>> len(load("saved_models/demo-linear").audit(count=3)["suspects"])
             3
         """
-        return audit(self._run, rows_request(data, data_dir, reading), count)
+        return audit(self._run, rows_request(data, data_dir, reading), count, optional_path(output))
 
     def serve(self, port: int = 8501, *, host: str = "127.0.0.1", **options: Any) -> None:
         """Answer HTTP requests until a signal comes, as `figlang serve` does.

@@ -82,8 +82,8 @@ def add_label_map(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def chosen_run(options: argparse.Namespace, flag: str = "run") -> Run:
-    return open_run(getattr(options, flag), label_map(options), getattr(options, "head", None))
+def chosen_run(options: argparse.Namespace) -> Run:
+    return open_run(options.run, label_map(options), options.head)
 
 
 def label_map(options: argparse.Namespace) -> dict[str, str]:
@@ -93,12 +93,11 @@ def label_map(options: argparse.Namespace) -> dict[str, str]:
     return dict(pairs)
 
 
-def labelled_run(options: argparse.Namespace) -> Run:
+def labelled_run(options: argparse.Namespace, flag: str = "run") -> Run:
     """For a command whose --label-column is a file's, unless the run has several heads."""
-    run, labels = open_run(options.run), label_map(options)
-    if labels and run.settings.heads:
-        run = run.head((options.label_column or [None])[0])
-    return run.with_labels(labels) if labels else run
+    run, labels = open_run(getattr(options, flag)), label_map(options)
+    column = (options.label_column or [None])[0]
+    return run.head_if_any(column).head(None).with_labels(labels) if labels else run
 
 
 def _pair(typed: str) -> tuple[str, str]:

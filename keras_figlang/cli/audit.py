@@ -14,10 +14,7 @@ from keras_figlang.cli.arguments import (
     path,
     whole_number,
 )
-from keras_figlang.data.files.sources import DataFile
-from keras_figlang.reports.audit_text import COLUMNS, audit_rows, format_audit
-from keras_figlang.workflows.outputs import check_output_file, open_output
-from keras_figlang.workflows.result_files import Column, format_of, write_table
+from keras_figlang.reports.audit_text import format_audit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,21 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--count", type=whole_number(1), metavar="N", help="the most suspects to list (default: 50)"
     )
-    parser.add_argument("--output", type=path, metavar="FILE", help="also write them as a table")
+    parser.add_argument(
+        "--output", type=path, metavar="FILE", help="also write them to this new table"
+    )
     add_data_dir(parser)
     add_json(parser)
     data_flags.add_file_flags(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    trained, kind = labelled_run(options), format_of(options.output)
-    check_output_file(
-        options.output, inputs=[options.data and DataFile(path(options.data))], run=trained
+    found = Model(labelled_run(options)).audit(
+        **keywords(options, without=("run", "map_label", "json"))
     )
-    found = Model(trained).audit(
-        **keywords(options, without=("run", "map_label", "json", "output"))
-    )
-    if options.output:
-        with open_output(options.output) as file:
-            write_table(file, audit_rows(found), [Column(name, (name,)) for name in COLUMNS], kind)
     print(json.dumps(found) if options.json else format_audit(found))

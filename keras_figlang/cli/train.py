@@ -7,7 +7,7 @@ import time
 
 from keras_figlang.api.requests import training_request
 from keras_figlang.cli import train_flags
-from keras_figlang.cli.arguments import chosen_run, keywords
+from keras_figlang.cli.arguments import keywords, labelled_run
 from keras_figlang.errors import InputError
 from keras_figlang.reports.plan_text import format_duration
 from keras_figlang.workflows import seeds
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> None:
         if not (options.teacher or options.start_from):
             raise InputError("--map-label needs --from or --teacher.")
         flag = "start_from" if options.start_from else "teacher"
-        flags[flag] = folder_of(chosen_run(options, flag))
+        flags[flag] = folder_of(labelled_run(options, flag))
     request = training_request(*options.data or (), **flags, calibrate=not options.no_calibration)
     requests = seeds.requests_for(request, options.seeds) if options.seeds else [request]
     if options.dry_run:

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_figlang.data.targets import Classes, LabelSet, Score, Target, has_two_classes
+from keras_figlang.data.targets import (
+    Classes,
+    LabelSet,
+    Score,
+    Target,
+    has_two_classes,
+    positive_output,
+)
 
 BOOTSTRAP_SAMPLES = 2000
 NAMES = {
@@ -161,7 +168,7 @@ def _metrics(target: Target, totals: np.ndarray) -> dict[str, float]:
     if target.metric == "accuracy":
         metrics["accuracy"] = totals[0].sum() / max(totals[1].sum(), 1)
     if has_two_classes(target):
-        metrics["f1"] = ratios["f1"][1]
+        metrics["f1"] = ratios["f1"][positive_output(target)]
     return {name: float(value) for name, value in metrics.items()}
 
 
@@ -186,5 +193,5 @@ def _constant_decisions(target: Target, gold: np.ndarray, constant: float | None
         return max(answers, key=lambda decided: measure(target, gold, decided))
     if isinstance(target, LabelSet):
         return np.ones_like(gold)
-    best = 1 if target.metric == "f1" else gold.sum(axis=0).argmax()
+    best = target.positive if target.metric == "f1" else gold.sum(axis=0).argmax()
     return np.tile(np.arange(target.outputs) == best, (len(gold), 1))

@@ -5,6 +5,7 @@ Labels, a model's outputs and its decisions are all arrays shaped [rows, outputs
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -66,10 +67,18 @@ class _Named(BaseModel, frozen=True):
 
 
 class Classes(_Named, frozen=True):
-    """One label out of several. Of two, the second is the positive one."""
+    """One label out of several."""
 
     kind: Literal["classes"] = "classes"
     metric: Literal["macro_f1", "f1", "accuracy"] = "macro_f1"
+    # Of two. It is the second, unless mapping has given the first a name that says yes.
+    positive: Literal[0, 1] = Field(default=1, exclude_if=bool)
+
+    def renamed(self, names: Mapping[str, object]) -> Self:
+        new = super().renamed(names)
+        yes = saying_yes(*new.names) if self.outputs == 2 else None
+        is_news = yes is not None and yes != saying_yes(*self.names)
+        return new.model_copy(update={"positive": yes}) if is_news else new
 
     def index(self, typed: object) -> int | None:
         """Two classes may also be typed as no and yes, such as 0 and 1, if one of them says yes."""
@@ -190,6 +199,13 @@ def has_two_classes(target: Target) -> bool:
     return isinstance(target, Classes) and target.outputs == 2
 
 
+def positive_output(target: Target) -> int | None:
+    """Of two classes, or of a label set of one label."""
+    if isinstance(target, Classes):
+        return target.positive if target.outputs == 2 else None
+    return 0 if isinstance(target, LabelSet) and target.outputs == 1 else None
+
+
 def output_spans(targets: Iterable[Target]) -> list[slice]:
     """Where each head's outputs lie, when they stand side by side."""
     ends = itertools.accumulate((target.outputs for target in targets), initial=0)
@@ -206,13 +222,21 @@ def corresponding_outputs(old: Target, new: Target) -> dict[int, int]:
     >>> ironic = Classes(names=("plain", "irony"))
     >>> [corresponding_outputs(ironic, Classes(names=names)) for names in (("1", "0"), ("x", "y1"))]
     [{0: 1, 1: 0}, {}]
+    >>> corresponding_outputs(ironic, Classes(names=("1", "2", "3")))
+    {}
     """
     if isinstance(old, Score) and isinstance(new, Score):
         # A small file may not reach the ends of its scale.
         return {0: 0} if old.low <= new.low and new.high <= old.high else {}
     if isinstance(old, Score) or isinstance(new, Score) or type(old) is not type(new):
         return {}
-    found = {n: at for n, name in enumerate(new.names) if (at := old.index(name)) is not None}
+    # "1" says yes only beside a no.
+    index = (
+        old.index
+        if new.outputs == 2 and None not in map(truth, new.names)
+        else partial(_Named.index, old)
+    )
+    found = {n: at for n, name in enumerate(new.names) if (at := index(name)) is not None}
     if not (has_two_classes(old) and has_two_classes(new)):
         return found
     yes = saying_yes(*old.names), saying_yes(*new.names)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,13 @@ def choose_recipe(
                 f"Unknown recipe {recipe!r}. Choose from {', '.join(named)}, or give a file."
             )
         source, recipe = recipe, _read_file(Path(recipe))
-    chosen = parse_recipe(recipe, source, named)
+    built: list[Recipe] = []
+
+    def build(name: str) -> Recipe:
+        built.append(named[name]())
+        return built[-1]
+
+    chosen = parse_recipe(recipe, source, {name: partial(build, name) for name in named})
     if task.heads and not isinstance(chosen, MultiHead):
         chosen = for_heads(task, [chosen] * len(task.heads))
     require_runs_are_teachers(chosen, source)
@@ -52,7 +59,7 @@ def choose_recipe(
             raise InputError(f"{_flag(flag)} does not apply to a {chosen.short_name} recipe.")
     try:
         if start:
-            chosen = starting_from(start, chosen, task, flags, is_named=isinstance(recipe, str))
+            chosen = starting_from(start, chosen, task, flags, built)
         chosen = _with_flags(chosen, flags)
         chosen = chosen if folds is None else _with_folds(chosen, folds)
     except SettingError as error:

@@ -1,5 +1,6 @@
 """`--from RUN`: a recipe whose networks start from a finished run's."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from keras_figlang.data.tasks.task import Task
@@ -28,14 +29,14 @@ class Start(NamedTuple):
     def of(cls, run: Run) -> "Start":
         trained = TrainedRun(str(run.folder))
         unshared = trained.network.settings.train_layers if trained.encoders > 1 else 0
-        recipe = next(part for part in recipe_of(run).walk() if isinstance(part, FineTune))
+        recipe = next(part for part in recipe_of(run.whole).walk() if isinstance(part, FineTune))
         return cls(str(run.folder), recipe, trained.config.layers, unshared)
 
 
 def starting_from(
-    start: Start, recipe: Recipe, task: Task, flags: dict[str, Any], *, is_named: bool
+    start: Start, recipe: Recipe, task: Task, flags: dict[str, Any], named: Sequence[Recipe]
 ) -> Recipe:
-    """The run's settings replace those of a named recipe, but not those that the user gave."""
+    """The run's settings replace those of the `named` parts, but not those that the user gave."""
     trained = start.recipe
     if not any(isinstance(part, FineTune) for part in recipe.walk()):
         raise InputError(f"--from does not apply to a {recipe.short_name} recipe.")
@@ -43,6 +44,7 @@ def starting_from(
     def change(part: Recipe) -> Recipe:
         if not isinstance(part, FineTune):
             return part.map_parts(change)
+        is_named = any(part is each for whole in named for each in whole.walk())
         given = {} if is_named else part.model_dump(exclude_unset=True)
         if "encoder" in given | flags:
             raise InputError("--from gives the encoder. Leave out the other one.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keras_figlang.data.metrics import NAMES
-from keras_figlang.data.targets import Classes, LabelSet, has_two_classes
+from keras_figlang.data.targets import Classes, LabelSet, positive_output
 from keras_figlang.runs.run import Run
 
 _MOST_LINES = 8
@@ -70,7 +70,7 @@ def precision_recall(target: Classes | LabelSet, gold: np.ndarray, outputs: np.n
 
     commonest = np.argsort(-gold.sum(axis=0), kind="stable")[:_MOST_LINES].tolist()
     lines = []
-    for index in [1] if has_two_classes(target) else commonest:
+    for index in commonest if (positive := positive_output(target)) is None else [positive]:
         column = gold[:, index], outputs[:, index]
         if not column[0].any():
             continue
@@ -84,9 +84,10 @@ def precision_recall(target: Classes | LabelSet, gold: np.ndarray, outputs: np.n
 
 
 def calibration(target: Classes | LabelSet, gold: np.ndarray, outputs: np.ndarray) -> Chart:
-    labels = slice(1, None) if has_two_classes(target) else slice(None)
+    positive = positive_output(target)
+    labels = slice(None) if positive is None else slice(positive, positive + 1)
     said, found, shares = _binned(outputs[:, labels].ravel(), gold[:, labels].ravel(), 0, 1)
-    name = target.names[1] if has_two_classes(target) else "all labels"
+    name = "all labels" if positive is None else target.names[positive]
     return Chart(
         "Calibration",
         "predicted probability",

@@ -16,6 +16,7 @@ from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
 
 MAX_SLICES = 100
+_EMPTY = "(empty)"
 
 
 def slices_of(rows: Sequence[Example], column: str) -> dict[str, list[int]]:
@@ -23,10 +24,12 @@ def slices_of(rows: Sequence[Example], column: str) -> dict[str, list[int]]:
     groups = defaultdict(list)
     names: dict[str, str] = {}
     for number, row in enumerate(rows):
-        (cell,) = (row.kept or {}).values()
+        (cell,) = (row.kept or {column: None}).values()
         cell = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-        name = "(empty)" if is_blank(cell) else str(cell).strip()
+        name = _EMPTY if is_blank(cell) else str(cell).strip()
         groups[names.setdefault(name.casefold(), name)].append(number)
+    if list(groups) == [_EMPTY]:
+        raise InputError(f"None of these rows has anything in {column!r}.")
     if len(groups) > MAX_SLICES:
         raise InputError(
             f"{column!r} has {len(groups):,} values, and --by takes at most {MAX_SLICES}."

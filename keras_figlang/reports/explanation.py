@@ -11,7 +11,7 @@ import re2
 from keras_figlang.data.cleaning import EMPTY, UNSPACED
 from keras_figlang.data.examples import Example
 from keras_figlang.data.spelling import number, truth
-from keras_figlang.data.targets import Score, has_two_classes
+from keras_figlang.data.targets import Score, positive_output
 from keras_figlang.errors import InputError
 from keras_figlang.reports.wording import printable, shortened
 from keras_figlang.runs.heads import Heads
@@ -93,7 +93,8 @@ def _explanation(
     target, decided = predictor.target, predictor.decide(outputs)
     name, reading, values = None, None, decided[:, 0]
     if not isinstance(target, Score):
-        index = 1 if has_two_classes(target) else int(np.argmax(outputs[0] + decided[0]))
+        if (index := positive_output(target)) is None:
+            index = int(np.argmax(outputs[0] + decided[0]))
         name = target.names[index] if label is None else target.name(label, "--label")
         index = target.names.index(name)
         values, reading = outputs[:, index], _reading(*decided[:2, index].astype(bool))

@@ -36,8 +36,8 @@ def describe_labels(target: Target, rows: Sequence[Example]) -> str:
     counts = zip(target.names, target.encode(rows).sum(axis=0), strict=True)
     listed = [f"{printable(name)} ({count:,.0f})" for name, count in counts]
     shown = ", ".join(listed[:_SHOWN_LABELS] + ["..."] * (len(listed) > _SHOWN_LABELS))
-    if has_two_classes(target):
-        return f"2 classes: {shown}; the positive one is {printable(target.names[1])}"
+    if isinstance(target, Classes) and has_two_classes(target):
+        return f"2 classes: {shown}; the positive one is {printable(target.names[target.positive])}"
     kind = f"{len(listed)} classes" if isinstance(target, Classes) else "a label set"
     return f"{kind}: {shown}"
 

@@ -25,6 +25,10 @@ class Heads:
     def targets(self) -> dict[str, Target]:
         return {name: predictor.target for name, predictor in self.predictors.items()}
 
+    @property
+    def labels(self) -> Any:
+        return nested({name: getattr(each, "names", ()) for name, each in self.targets.items()})
+
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         """All the heads' outputs, side by side."""
         return np.hstack([predictor.predict(examples) for predictor in self.predictors.values()])

@@ -40,8 +40,10 @@ class TrainingData:
     validation: Sequence[Example]
     seed: int
     unlabelled: Sequence[Example] = ()
-    # The user's test rows, without labels. They are here only to be kept out of pools.
+    # The user's dev and test rows, without labels. They are here only to be kept out of pools.
     reserved: Sequence[Example] = ()
+    # Those of them that are for testing.
+    test: Sequence[Example] = ()
     copy_keys: CopyKeys = copy_keys
     # Whether other models are trained on most of the same rows.
     is_fold: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 
 from keras_figlang.data.spelling import number
-from keras_figlang.data.targets import Classes, LabelSet, Target, has_two_classes
+from keras_figlang.data.targets import Classes, LabelSet, Target, positive_output
 from keras_figlang.errors import InputError
 
 # The positive class's share, or shares by label.
@@ -34,8 +34,8 @@ def shares_by_output(prevalence: Prevalence, target: Target) -> dict[int, float]
         shares = dict(zip(map(target.names.index, names), prevalence.values(), strict=True))
         if len(shares) < len(prevalence):
             raise InputError("--prevalence is given twice for one label.")
-    elif has_two_classes(target) or target.outputs == 1:
-        shares = {target.outputs - 1: prevalence}
+    elif (positive := positive_output(target)) is not None:
+        shares = {positive: prevalence}
     else:
         raise InputError(f"Name the label, as in --prevalence '{target.names[0]}={prevalence}'.")
     if not all(isinstance(share, Real) and 0 < float(share) < 1 for share in shares.values()):

@@ -81,6 +81,8 @@ class Record(BaseModel, frozen=True):
     unlabelled_file: DataFile | None = None
     # Where a model that was made elsewhere came from. No name in its recipe is then looked up.
     origin: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    # Whether it is a copy that the user made of such a model, and so not in the cache.
+    is_local: bool = Field(default=False, exclude_if=lambda value: not value)
     # The label column of the head that is picked.
     head: str | None = Field(default=None, exclude_if=lambda value: value is None)
 
@@ -120,8 +122,7 @@ class Run:
     @property
     def name(self) -> str:
         """As the user knows it."""
-        is_copy = any(head.settings.operating_point for head in self.heads.values())
-        return str(self.folder if is_copy else self.record.origin or self.folder)
+        return str(self.folder if self.record.is_local else self.record.origin or self.folder)
 
     @cached_property
     def settings(self) -> RunSettings:
@@ -164,6 +165,14 @@ class Run:
             f"{self.name} has {problem}. Pick one with --label-column: {', '.join(heads)}."
         )
 
+    def head_if_any(self, column: str | None) -> "Run":
+        """Where a label column may as well be one of a new file's."""
+        return (
+            self.head(column)
+            if name_key(column or "") in map(name_key, self.settings.heads)
+            else self
+        )
+
     def with_settings(self, **changes: Any) -> "Run":
         """Of the picked head, if there is one. Its folder does not change."""
         whole, head = self.record.settings, self.record.head
@@ -197,7 +206,7 @@ class Run:
 
     @property
     def row_hashes(self) -> Path:
-        """Of the `fitted` rows, a teacher's too, and the `validation` rows. From format 3."""
+        """The `fitted` rows, a teacher's too, and `validation` and `test` rows. Since format 3."""
         return self.folder / "row_hashes.npz"
 
     @property
@@ -230,7 +239,12 @@ class Run:
         """The same run, in which some labels go by other names. Its folder does not change."""
         if isinstance(self.settings.target, Score):
             raise InputError(f"{self.name} predicts a score, which has no labels to map.")
-        return self.with_settings(target=self.settings.target.renamed(names))
+        old, point = self.settings.target, self.settings.operating_point
+        new = old.renamed(names)
+        point = point and point.model_copy(
+            update={"label": new.names[old.names.index(point.label)]}
+        )
+        return self.with_settings(target=new, operating_point=point)
 
     @property
     def calibration_stage(self) -> Stage:

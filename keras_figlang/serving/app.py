@@ -17,10 +17,15 @@ from keras_figlang.errors import InputError
 from keras_figlang.reports.explanation import Occlusion
 from keras_figlang.runs.heads import Heads, nested
 from keras_figlang.serving.access import check_access
-from keras_figlang.serving.batching import Batcher, OverloadError
+from keras_figlang.serving.batching import Batcher, OverloadError, characters
 from keras_figlang.serving.metrics import Metrics, Observed
 from keras_figlang.serving.requests import Body, posts_of
-from keras_figlang.serving.settings import MAX_EXPLAINED_INSTANCES, MAX_INSTANCES, ServerSettings
+from keras_figlang.serving.settings import (
+    MAX_EXPLAINED_CHARACTERS,
+    MAX_EXPLAINED_INSTANCES,
+    MAX_INSTANCES,
+    ServerSettings,
+)
 from keras_figlang.version import __version__
 from keras_figlang.workflows.prediction import checked, results_of, usable
 from keras_figlang.workflows.result_layout import Layout
@@ -98,8 +103,7 @@ def _add_model(router: APIRouter, heads: Heads, batcher: Batcher, model: str) ->
     @router.get("/v1/models")
     async def models() -> dict[str, Any]:
         """The one model's name and labels."""
-        labels = {name: getattr(target, "names", ()) for name, target in heads.targets.items()}
-        return {"models": [{"name": model, "labels": nested(labels)}]}
+        return {"models": [{"name": model, "labels": heads.labels}]}
 
     @router.post("/v1/models/{name}:predict", openapi_extra=_TAKES_INSTANCES)
     @router.post("/v1/models/{name}/versions/1:predict", include_in_schema=False)
@@ -117,6 +121,12 @@ def _add_model(router: APIRouter, heads: Heads, batcher: Batcher, model: str) ->
         found = []
         try:
             for post in await posts_of(request, MAX_EXPLAINED_INSTANCES):
+                if characters(post.example) > MAX_EXPLAINED_CHARACTERS:
+                    raise HTTPException(
+                        413,
+                        "To be explained, a conversation may have at most "
+                        f"{MAX_EXPLAINED_CHARACTERS:,} characters.",
+                    )
                 occlusion = Occlusion(heads, post.example, label)
                 by_head = occlusion.explanations(
                     await _outputs(batcher, occlusion.examples, request)

@@ -16,7 +16,9 @@ from keras_figlang.runs.progress import without_bars
 # A batch aims at this long, so that a small request soon gets its turn beside a large one.
 _BATCH_SECONDS = 0.5
 _LEAST_ROWS, _MOST_ROWS = 32, 512
-# A long conversation counts as several rows.
+# The rate on short rows says little of long ones, of which a linear model reads every word.
+_MOST_CHARACTERS = 100_000
+# In the queue, a long conversation counts as several rows.
 _ROW_CHARACTERS = 4000
 
 
@@ -24,8 +26,12 @@ class OverloadError(Exception):
     pass
 
 
+def characters(row: Example) -> int:
+    return len(row.response) + sum(map(len, row.context))
+
+
 def _size(row: Example) -> int:
-    return 1 + (len(row.response) + sum(map(len, row.context))) // _ROW_CHARACTERS
+    return 1 + characters(row) // _ROW_CHARACTERS
 
 
 @dataclass(eq=False)
@@ -80,7 +86,7 @@ class Batcher:
                     if not job.answer.done():
                         job.answer.set_exception(error)
                 continue
-            rate = sum(map(_size, examples)) / (time.perf_counter() - started)
+            rate = len(examples) / (time.perf_counter() - started)
             self._batch_rows = int(min(max(rate * _BATCH_SECONDS, _LEAST_ROWS), _MOST_ROWS))
             for job, output in zip(jobs, outputs, strict=True):
                 job.outputs.append(output)
@@ -90,14 +96,15 @@ class Batcher:
 
     def _next_batch(self) -> list[tuple[_Job, Example]]:
         """A row from each request in turn."""
-        batch, size = [], 0
-        while self._jobs and size < self._batch_rows:
+        batch: list[tuple[_Job, Example]] = []
+        length = 0
+        while self._jobs and len(batch) < self._batch_rows and length < _MOST_CHARACTERS:
             job = self._jobs.popleft()
             if job.waiting and not job.answer.done():
                 batch.append((job, row := job.waiting.popleft()))
-                size += _size(row)
+                length += characters(row)
+                self.waiting_rows -= _size(row)
                 self._jobs.extend([job] * bool(job.waiting))
-        self.waiting_rows -= size
         return batch
 
     def _quietly(self, examples: Sequence[Example]) -> np.ndarray:

@@ -1,13 +1,14 @@
 """From a request's body to posts."""
 
 import asyncio
-import codecs
+import json
 from typing import Annotated, Any
 
 from fastapi import HTTPException, Request
 from pydantic import AliasChoices, BaseModel, Discriminator, Field, StrictInt, Tag, ValidationError
 from starlette.requests import ClientDisconnect
 
+from keras_figlang.data.files.cells import encodable
 from keras_figlang.data.files.records import Record
 from keras_figlang.data.reading.columns import Columns
 from keras_figlang.data.reading.posts import MAX_TURNS, Post, to_post
@@ -32,7 +33,8 @@ def _form(instance: Any) -> str:
     return "string" if isinstance(instance, str) else "object"
 
 
-class Body(BaseModel):
+class Body(BaseModel, extra="forbid"):
+    signature_name: str | None = Field(default=None, description="Ignored")
     instances: list[
         Annotated[
             Annotated[str, Tag("string")] | Annotated[Conversation, Tag("object")],
@@ -43,13 +45,18 @@ class Body(BaseModel):
 
 async def posts_of(request: Request, most: int) -> list[Post]:
     try:
-        instances = Body.model_validate_json(await _body(request)).instances
+        # Unlike pydantic's parser, it takes half an emoji, as is left where a post was cut.
+        instances = Body.model_validate(json.loads(await _body(request))).instances
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ".".join(
             str(step)[:40] for step in first["loc"] if step not in ("string", "object")
         )
-        raise HTTPException(400, f"{place or 'The body'}: {first['msg']}. {_FORM}") from None
+        raise HTTPException(
+            400, f"{encodable(place) or 'The body'}: {first['msg']}. {_FORM}"
+        ) from None
+    except (ValueError, RecursionError):
+        raise HTTPException(400, f"Invalid JSON. {_FORM}") from None
     if len(instances) > most:
         raise HTTPException(413, f"Send at most {most:,} instances at once.")
     try:
@@ -81,4 +88,4 @@ async def _body(request: Request) -> bytes:
     except (TimeoutError, ClientDisconnect):
         message = f"The body did not arrive within {BODY_SECONDS} seconds."
         raise HTTPException(408, message, {"Connection": "close"}) from None
-    return bytes(body).removeprefix(codecs.BOM_UTF8)
+    return bytes(body)

@@ -13,10 +13,11 @@ import numpy as np
 from keras_figlang.classical.linear import Linear
 from keras_figlang.data.copies import repeats, row_hashes
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes, Score, Target
+from keras_figlang.data.targets import Classes, LabelSet, Score, Target
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.reports.audit_text import COLUMNS, audit_rows
 from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.calibration import Calibration, label_shares
 from keras_figlang.runs.execution import Execution
@@ -25,8 +26,10 @@ from keras_figlang.runs.run import Run
 from keras_figlang.runs.stage import Stage
 from keras_figlang.strategies.k_fold import OUT_OF_FOLD_FILE, KFold
 from keras_figlang.workflows.evaluation import EvaluationRequest, picked
+from keras_figlang.workflows.outputs import check_output_file
+from keras_figlang.workflows.result_files import Column, format_of, require_new, write_for_review
 from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for, with_head_column
-from keras_figlang.workflows.trained_rows import seen_rows
+from keras_figlang.workflows.trained_rows import are_test_rows, seen_rows
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +38,13 @@ _FOLDS = 5
 _SCORE_GAP = 0.25
 
 
-def audit(run: Run, request: EvaluationRequest, count: int) -> dict[str, Any]:
+def audit(run: Run, request: EvaluationRequest, count: int, output: Path | None) -> dict[str, Any]:
     """What `figlang audit --json` prints."""
     if count < 1:
         raise InputError("count must be 1 or more.")
+    format_of(output)
+    check_output_file(output, inputs=[request.data], run=run)
+    require_new(output)
     run, request = picked(run, request)
     target = run.head(None).settings.target
     places, rows = _labelled_rows(run, request)
@@ -50,7 +56,10 @@ def audit(run: Run, request: EvaluationRequest, count: int) -> dict[str, Any]:
         )
     gold, decided = target.encode(rows), target.decide(outputs)
     doubts = _doubts(target, gold, outputs)
-    (disputed,) = np.nonzero((decided != gold).any(axis=1))
+    # Mending only the labels that a model disputes would flatter any score on their rows.
+    seen = seen_rows(run, rows, request.data_dir)
+    are_scored = repeats(rows, seen.validation) if seen else np.zeros(len(rows), bool)
+    (disputed,) = np.nonzero((decided != gold).any(axis=1) & ~are_scored)
 
     def entry(number: int) -> dict[str, Any]:
         row = rows[number]
@@ -66,11 +75,19 @@ def audit(run: Run, request: EvaluationRequest, count: int) -> dict[str, Any]:
         for n in disputed[np.argsort(-doubts[disputed], kind="stable")][:count].tolist()
     ]
     conflicts = [list(map(entry, group)) for group in _conflicts(target, rows, gold)]
-    return {"rows": len(rows), "method": method, "suspects": suspects, "conflicts": conflicts}
+    found = {"rows": len(rows), "method": method, "suspects": suspects, "conflicts": conflicts}
+    if output:
+        is_set = isinstance(target, LabelSet)
+        columns = [
+            Column(name, (name,), is_label_set=is_set and name in ("label", "predicted"))
+            for name in COLUMNS
+        ]
+        write_for_review(output, audit_rows(found), columns)
+    return found
 
 
 def _labelled_rows(run: Run, request: EvaluationRequest) -> tuple[list[str], list[Example]]:
-    """Without test rows: mending only those that a model disputes would flatter it."""
+    """Their places, and the rows. Test rows are left out."""
     task = built_in_task(run)
     if task is None:
         task = own_task(run, request.data, request.columns)
@@ -80,8 +97,8 @@ def _labelled_rows(run: Run, request: EvaluationRequest) -> tuple[list[str], lis
         raise InputError("The column flags go with --data.")
     rows, own = task.read("train", request.data_dir), task if isinstance(task, OwnTask) else None
     places = own.places if own else [f"{task.name}, id {row.id}" for row in rows]
-    sides = (own and own.splits) or ["train"] * len(rows)
-    chosen = [n for n, row in enumerate(rows) if row.label is not None and sides[n] != "test"]
+    tested = are_test_rows(run, rows, task, own.splits if own else None)
+    chosen = [n for n, row in enumerate(rows) if row.label is not None and not tested[n]]
     if not chosen:
         raise InputError("There is no labelled row to audit, but for any test rows.")
     return [places[n] for n in chosen], [rows[n] for n in chosen]

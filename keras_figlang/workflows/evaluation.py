@@ -1,6 +1,7 @@
 """Scoring a run, or an answer file, for the command and for Python alike."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,7 @@ class EvaluationRequest:
     task: str | None = None
     split: str | None = None
     data: Source | None = None
+    more_data: Sequence[Source] = ()
     columns: Columns = field(default_factory=Columns)
     data_dir: Path | None = None
     prevalence: Prevalence | None = None
@@ -63,6 +65,7 @@ class EvaluationRequest:
             task_name=self.task,
             split=self.split,
             data=self.data,
+            more_data=self.more_data,
             columns=self.columns.model_copy(update={"kept": (self.by,) if self.by else ()}),
             data_dir=self.data_dir,
         )
@@ -127,7 +130,9 @@ def _evaluate_head(run: Run, predictor: Predictor, request: EvaluationRequest) -
             with open_arrays(run.held_out) as arrays:
                 decided = arrays["decisions"][scored] if "decisions" in arrays else decided
     point = run.settings.operating_point
-    if prevalence := request.prevalence or (point and point.prevalence):
+    if prevalence := request.prevalence or (
+        point and " and ".join(map(str, point.shares.values()))
+    ):
         notes.append(
             f"The run is adjusted to a prevalence of {prevalence}, which these rows may not have."
         )

@@ -10,6 +10,7 @@ from keras_figlang.data.examples import Example, fingerprint
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.reading.conversations import open_posts
+from keras_figlang.data.targets import Classes, Score, Target
 from keras_figlang.data.tasks.built_in import TASKS, find_task
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import Task
@@ -45,6 +46,7 @@ def gold_rows(
     data: Source | None,
     columns: Columns,
     data_dir: Path | None,
+    more_data: Sequence[Source] = (),
 ) -> GoldRows:
     """By default the task's test set or, for a user's own data, the validation rows."""
     if split not in (None, *SPLITS):
@@ -53,6 +55,8 @@ def gold_rows(
     task = find_task(task_name) if task_name else trained_task
     if run and task and task.heads:
         task = task.heads.get(run.record.head or "", task)
+    if run and task and _is_reordered(run.settings.target, task.target):
+        task = replace(task, target=run.settings.target)
     if run and task and (task.heads or run.settings.target != task.target):
         raise InputError(f"{run.name} predicts {run.settings.task}, not {task.name}.")
     if task and not data and columns.are_given:
@@ -64,20 +68,29 @@ def gold_rows(
     if split == "validation" or users_dev or not (has_test_set or data or split):
         if run is None or task is not trained_task:
             raise InputError("--split validation needs a run, on the task that it was trained on.")
-        return _validation(run, task, data, columns, data_dir)
+        return _validation(run, data, columns, data_dir)
     if task and not data:
         split = split or "test"
         examples = _with_kept(task.read(split, data_dir), task, split, data_dir, columns)
         return GoldRows(task, split, f"{task.name} {split}", examples, True)
     if run and not trained_task:
-        own = own_task(run, data, columns)
+        own = own_task(run, data, columns, more_data)
         chosen_on = split == "dev" and run.settings.splits and "dev" in (own.splits or ())
-        if chosen_on and not task and fingerprint(own.examples) == run.settings.data:
-            return _validation(run, None, data, columns, data_dir)
+        is_its_file = (run.record.head and not data) or fingerprint(
+            own.examples
+        ) == run.settings.data
+        if chosen_on and not task and is_its_file:
+            return _validation(run, data, columns, data_dir)
         return _from_file(own, task, split)
     assert task is not None and data is not None
     given = with_head_column(run, columns) if run else columns
     return _from_file(rows_for(task, data, given), task, split)
+
+
+def _is_reordered(target: Target, other: Target) -> bool:
+    """As when a classifier's first label is mapped to a task's second."""
+    both_classes = isinstance(target, Classes) and isinstance(other, Classes)
+    return both_classes and target.names == other.names[::-1]  # type: ignore[union-attr]
 
 
 def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
@@ -95,7 +108,8 @@ def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
         log.warning("Skipping %d suggested rows, which are no fair sample.", suggested)
         examples = [replace(row, label=None) if row.is_suggested else row for row in examples]
     if skipped + suggested == len(examples):
-        raise InputError(f"{name} has no rows with both a text and a label.")
+        column = f" in {own.columns.label!r}" if own.columns.label else ""
+        raise InputError(f"{name} has no rows with both a text and a label{column}.")
     if skipped:
         log.warning("Skipping %d rows that have no label or no text.", skipped)
     return GoldRows(
@@ -126,14 +140,13 @@ def _is_official(source: Source) -> bool:
     return any(getattr(file, "sha256", None) == digest for file in files)
 
 
-def _validation(
-    run: Run, built_in: Task | None, data: Source | None, columns: Columns, data_dir: Path | None
-) -> GoldRows:
+def _validation(run: Run, data: Source | None, columns: Columns, data_dir: Path | None) -> GoldRows:
     if run.settings.dev and not data:
         data = dev_file_of(run, "data, and --split validation")
-    # The digests are of the rows with every head's label.
-    is_own = data or not built_in
-    task = own_task(run.whole, data, columns) if is_own else find_task(run.whole.settings.task)
+    # The digests are of the rows with every head's labels, under their stored names.
+    stored = Run.open(run.folder).whole if run.is_view else run.whole
+    built_in = None if data else built_in_task(stored)
+    task = built_in or own_task(stored, data, columns)
     examples = task.read("train", data_dir)
     if fingerprint(examples) != (run.settings.dev or run.settings.data):
         flag = "it with --data" if isinstance(task, OwnTask) else "its folder with --data-dir"
@@ -143,8 +156,13 @@ def _validation(
         )
     held_out = [examples[row].for_head(run.head_number) for row in run.record.validation_rows]
     held_out = [row for row in held_out if row.label is not None]
-    if not is_own:
+    if built_in:
         held_out = _with_kept(held_out, task, "train", data_dir, columns)
     task = task.heads.get(run.record.head or "", task)
-    task = replace(task, target=run.settings.target) if is_own else task
-    return GoldRows(task, "validation", f"{task.name} validation", held_out)
+    old, new = stored.heads[run.record.head or ""].settings.target, run.settings.target
+    if not (isinstance(old, Score) or isinstance(new, Score)):
+        held_out = [
+            replace(row, label=new.label(marks))
+            for row, marks in zip(held_out, old.encode(held_out), strict=True)
+        ]
+    return GoldRows(replace(task, target=new), "validation", f"{task.name} validation", held_out)

@@ -1,5 +1,6 @@
 """Results as JSON Lines, JSON, CSV, Parquet or a workbook."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -14,6 +15,7 @@ from keras_figlang.data.files.delimited import as_text_cell
 from keras_figlang.data.targets import LABEL_SEPARATOR
 from keras_figlang.errors import InputError
 from keras_figlang.workflows.journal import Result
+from keras_figlang.workflows.outputs import is_stream, open_output
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
 BINARY_FORMATS = ("parquet", "xlsx")
@@ -88,6 +90,21 @@ def write_table(
             line.seek(line.truncate(0))
             writer.writerow(as_text_cell(v) if isinstance(v, str) else v for v in row)
             file.write(line.getvalue().encode(errors="ignore"))
+
+
+def require_new(output: Path | None) -> None:
+    if output and output.exists() and not is_stream(output):
+        raise InputError(f"{output} exists, and may hold someone's labels. Name a new file.")
+
+
+def write_for_review(output: Path, rows: Sequence[Result], columns: Sequence[Column]) -> None:
+    """A new file that a person will work in."""
+    require_new(output)
+    kind = format_of(output)
+    with open_output(output) as file:
+        # A spreadsheet would otherwise garble accents and emoji.
+        file.write(codecs.BOM_UTF8 * (kind in ("csv", "tsv")))
+        write_table(file, rows, columns, kind)
 
 
 def _table(results: Iterable[Result], columns: Sequence[Column]) -> Iterator[list[Any]]:

@@ -43,7 +43,7 @@ def own_task(
     run: Run, source: Source | None, given: Columns, more: Sequence[Source] = ()
 ) -> OwnTask:
     """The rows of `source` and `more`, by default the run's training files, with its labels."""
-    first, *more = [source, *more] if source else _training_files(run)
+    first, *more = [source, *more] if source else training_files(run)
     choice, columns = column_choice(run, with_head_column(run, given)), run.settings.columns
     target = {name: head.target for name, head in run.settings.heads.items()} or run.settings.target
     if source or more or not columns or given.are_given:
@@ -54,7 +54,7 @@ def own_task(
     return replace(OwnTask.of(first, choice, None, target, more), columns=columns)
 
 
-def _training_files(run: Run) -> list[DataFile]:
+def training_files(run: Run) -> list[DataFile]:
     files = []
     for stored in (run.record.data_file, *run.record.more_data_files):
         if not (stored and stored.path and stored.path.is_file()):

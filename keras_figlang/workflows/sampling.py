@@ -61,6 +61,7 @@ class Sample:
         self._settings, seed = settings, settings.seed
         self._earlier_rows = row_hashes([]) if earlier_rows is None else earlier_rows
         self._reserved = [replace(row, label=None) for row in (*sides.dev.values(), *sides.test)]
+        self._test = self._reserved[len(sides.dev) :]
         pool = [*sides.train.values(), *more_unlabelled]
         pool = [row for row in pool if row.label is None and row.response.strip()]
         self._pool = stratified_sample(pool, settings.limit or len(pool), seed=seed)
@@ -72,9 +73,12 @@ class Sample:
             row_hashes(self._reserved),
             "training rows that repeat a dev or test row",
         )
-        places, rows = list(labelled), list(labelled.values())
-        chosen = stratified_rows(rows, settings.limit or len(rows), seed=seed)
-        self._labelled = {places[index]: rows[index] for index in chosen}
+        places = [place for place, row in labelled.items() if not row.is_suggested]
+        chosen = stratified_rows(
+            [labelled[n] for n in places], settings.limit or len(places), seed=seed
+        )
+        sampled = {places[index] for index in chosen}
+        self._labelled = {n: row for n, row in labelled.items() if row.is_suggested or n in sampled}
         self._heads = {name: head.target for name, head in settings.heads.items()}
         for number, target in enumerate(self._heads.values() or [settings.target]):
             _require_labels(target, [row.for_head(number) for row in self._labelled.values()])
@@ -98,9 +102,11 @@ class Sample:
         train = [row for n, row in self._labelled.items() if self._dev or n not in held_out]
         validation = [replace(row, soft_label=None) for n, row in candidates if n in held_out]
         suggested = [row for row in train if row.is_suggested]
-        apart = suggested if self._dev else apart_from(validation, suggested)
+        apart = apart_from([*validation, *self._reserved], suggested)
         if warn and len(apart) < len(suggested):
-            message = "Dropping %d suggested rows that share a thread with a validation row."
+            message = (
+                "Dropping %d suggested rows that share a thread with a validation or test row."
+            )
             log.warning(message, len(suggested) - len(apart))
         data = TrainingData(
             target=self._settings.target,
@@ -109,6 +115,7 @@ class Sample:
             validation=validation,
             seed=self._settings.seed,
             reserved=self._reserved,
+            test=self._test,
             copy_keys=copy_keys if record.format_version > 2 else format_2_copy_keys,
         )
         for number, name in enumerate(self._heads):

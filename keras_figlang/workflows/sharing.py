@@ -41,7 +41,14 @@ def upload(run: Run, repository: str, *, public: bool = False) -> str:
         try:
             api = hub.HfApi()
             api.create_repo(repository, private=not public, exist_ok=True)
-            commit = api.create_commit(repository, added, commit_message="Upload a run")
+            # An earlier run's files may hold words of its rows.
+            stale = set(filter(_SHARED_FILE.fullmatch, api.list_repo_files(repository)))
+            stale -= {each.path_in_repo for each in added}
+            changes: list[hub.CommitOperation] = [
+                *added,
+                *map(hub.CommitOperationDelete, sorted(stale)),
+            ]
+            commit = api.create_commit(repository, changes, commit_message="Upload a run")
         except (OSError, ValueError, hub.utils.httpx.HTTPError) as error:
             raise InputError(
                 f"Could not upload to {repository}: {error}\n"
@@ -81,7 +88,7 @@ def _copy(run: Run, files: Mapping[str, Path], folder: Path, origin: str | None)
         shutil.copyfile(path, folder / name)
     places: dict[str, Any] = dict.fromkeys(["data_file", "dev_file", "unlabelled_file"])
     record = run.record.model_copy(
-        update=places | {"more_data_files": (), "origin": origin}
+        update=places | {"more_data_files": (), "is_local": False, "origin": origin}
     ).model_dump_json(indent=2)
     (folder / RECORD_FILE).write_text(_without_paths(record, run) + "\n", "utf-8")
 

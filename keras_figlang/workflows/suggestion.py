@@ -1,10 +1,8 @@
 """Rows of a pool to label next, as a file that training takes back."""
 
-import codecs
 import logging
 import random
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +17,9 @@ from keras_figlang.errors import InputError
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.run import Run
 from keras_figlang.strategies.active_learning import margins, uncertain_and_varied
-from keras_figlang.workflows.outputs import check_output_file, is_stream, open_output
-from keras_figlang.workflows.result_files import Column, format_of, write_table
-from keras_figlang.workflows.run_data import column_choice, own_task
+from keras_figlang.workflows.outputs import check_output_file
+from keras_figlang.workflows.result_files import Column, format_of, require_new, write_for_review
+from keras_figlang.workflows.run_data import column_choice
 from keras_figlang.workflows.trained_rows import seen_rows
 
 log = logging.getLogger(__name__)
@@ -43,9 +41,9 @@ def suggest(
     """The rows, with an empty cell for each label column. `output` must be new."""
     if not 1 <= count <= MAX_COUNT or seed < 0:
         raise InputError(f"count must be from 1 to {MAX_COUNT:,}, and seed 0 or more.")
-    kind = format_of(output)
+    format_of(output)
     check_output_file(output, inputs=[pool], run=run)
-    _require_new(output)
+    require_new(output)
     with open_posts(pool, column_choice(run, columns)) as posts:
         sample = _sample((post.example for post in posts.rows if not post.fault), seed)
     readable = [row for row in sample if not predictor.error(row.response)]
@@ -61,17 +59,8 @@ def suggest(
     ]
     records = _records(run, chosen)
     if output:
-        _require_new(output)
-        with open_output(output) as file:
-            # It will be opened in a spreadsheet, which would otherwise garble accents and emoji.
-            file.write(codecs.BOM_UTF8 * (kind in ("csv", "tsv")))
-            write_table(file, records, [Column(name, (name,)) for name in records[0]], kind)
+        write_for_review(output, records, [Column(name, (name,)) for name in records[0]])
     return records
-
-
-def _require_new(output: Path | None) -> None:
-    if output and output.exists() and not is_stream(output):
-        raise InputError(f"{output} exists, and may hold someone's labels. Name a new file.")
 
 
 def _sample(rows: Iterable[Example], seed: int) -> list[Example]:
@@ -87,11 +76,6 @@ def _sample(rows: Iterable[Example], seed: int) -> list[Example]:
 
 def _unseen(run: Run, rows: list[Example]) -> list[Example]:
     known = [row_hashes([]), *(seen_rows(run) or ())]
-    # Training would drop a copy of a test row.
-    with suppress(InputError):
-        if run.settings.splits and (task := own_task(run, None, Columns())).splits:
-            sides = zip(task.examples, task.splits, strict=True)
-            known.append(row_hashes([row for row, side in sides if side == "test"]))
     return [
         row
         for row, is_known in zip(rows, repeats(rows, np.vstack(known)), strict=True)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from keras_figlang.data.examples import Example, fingerprint
-from keras_figlang.data.files.records import name_key
 from keras_figlang.data.files.sources import DataFile, Source
 from keras_figlang.data.reading.columns import ColumnChoice, Columns
 from keras_figlang.data.reading.conversations import open_posts, sound
@@ -174,10 +173,7 @@ def _finished_run(name: Path | None, column: str | None) -> Run | None:
     """With the head of that label column picked, if it has one."""
     if name is None:
         return None
-    run = open_run(name)
-    if name_key(column or "") in map(name_key, run.settings.heads):
-        run = run.head(column)
-    return Run.open(folder_of(run).resolve())
+    return Run.open(folder_of(open_run(name).head_if_any(column)).resolve())
 
 
 def _task(request: Request, teacher: Run | None) -> Task:
@@ -196,7 +192,7 @@ def _task(request: Request, teacher: Run | None) -> Task:
         if built_in:
             return built_in
         own = own_task(teacher, request.data, request.columns, request.more_data)
-        return _with_clear_splits(own) if request.data else own
+        return own.require_clear_splits() if request.data else own
     if not request.data:
         raise InputError("Give your own file with --data, or a built-in task with --task.")
     own = OwnTask.of(
@@ -220,17 +216,7 @@ def _dev(request: Request, teacher: Run | None, own: OwnTask | None) -> OwnTask 
     target = {name: head.target for name, head in own.heads.items()} or own.target
     given = with_head_column(teacher, Columns()) if teacher else Columns()
     dev = OwnTask.of(source, ColumnChoice(given, own.columns), None, target)
-    return _with_clear_splits(dev)
-
-
-def _with_clear_splits(own: OwnTask) -> OwnTask:
-    """Or its test rows would be used like the others."""
-    if "split" in own.columns.in_use and own.splits is None:
-        raise InputError(
-            f"The split column of {own.source.name} must say train, dev or test on every "
-            "labelled row. Ignore it with --split-column none."
-        )
-    return own
+    return dev.require_clear_splits()
 
 
 def _earlier_rows(
@@ -259,7 +245,8 @@ def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
 
 def _sampling(request: Request, teacher: Run | None, data: str) -> tuple[int | None, int]:
     """The limit and the seed. On the teacher's own rows they are by default the teacher's."""
-    if teacher is None or teacher.settings.data != data:
+    is_its_file = teacher and teacher.record.head and not (request.data or request.task)
+    if teacher is None or not (is_its_file or teacher.settings.data == data):
         return request.limit, request.seed or 0
     seed = teacher.settings.seed if request.seed is None else request.seed
     return request.limit or teacher.settings.limit, seed

@@ -11,7 +11,7 @@ import numpy as np
 
 from keras_figlang.data.copies import row_hashes
 from keras_figlang.data.examples import Example
-from keras_figlang.data.targets import Classes, LabelSet, Score, has_two_classes
+from keras_figlang.data.targets import Classes, LabelSet, Score, has_two_classes, positive_output
 from keras_figlang.errors import InputError
 from keras_figlang.recipes.loading import load_heads, load_predictor
 from keras_figlang.reports.model_card import tuning_section
@@ -23,7 +23,7 @@ from keras_figlang.runs.run import RECORD_FILE, Run
 from keras_figlang.workflows.evaluation import EvaluationRequest, fair_rows, picked
 from keras_figlang.workflows.exporting import export
 from keras_figlang.workflows.outputs import check_new_run_folder
-from keras_figlang.workflows.trained_rows import seen_rows
+from keras_figlang.workflows.trained_rows import are_test_rows, seen_rows
 from keras_figlang.workflows.validation_outputs import stored_validation
 
 log = logging.getLogger(__name__)
@@ -89,6 +89,8 @@ def tune(run: Run, request: TuningRequest) -> Run:
     )
     number = 0 if request.threshold else _meeting(curve, request, len(gold))
     threshold = float(curve.thresholds[number])
+    if not curve.flagged_share[number]:
+        log.warning("No row passes this threshold, so its precision is unknown.")
     point = OperatingPoint(
         thresholds=with_threshold(target, start, label, threshold).tolist(),
         shares=shares,
@@ -108,9 +110,9 @@ def tune(run: Run, request: TuningRequest) -> Run:
 def _label(target: Classes | LabelSet, typed: object) -> int:
     if typed is not None:
         return target.names.index(target.name(typed, "--label"))
-    if not (has_two_classes(target) or target.outputs == 1):
+    if (positive := positive_output(target)) is None:
         raise InputError(f"Name the label to tune with --label: {', '.join(target.names)}.")
-    return target.outputs - 1
+    return positive
 
 
 def _outputs(
@@ -125,7 +127,7 @@ def _outputs(
         request = replace(request, split="validation")
     rows = replace(request.rows(run), official=False)
     scored, _, notes = fair_rows(run, predictor, rows, request)
-    if (tested := scored & [side == "test" for side in rows.splits or [""]]).any():
+    if (tested := scored & are_test_rows(run, rows.examples, rows.task, rows.splits)).any():
         notes.append(f"{tested.sum():,} test rows: left out.")
     for note in notes:
         log.warning("%s", note)
@@ -156,7 +158,7 @@ def _write(run: Run, chosen_on: Sequence[Example], out: Path) -> None:
     point, whole = run.settings.operating_point, run.whole
     assert point is not None
     with atomic_folder(out) as partial:
-        copy = Run(partial, whole.record)
+        copy = Run(partial, whole.record.model_copy(update={"is_local": True}))
         for part in whole.parts:
             if part.is_dir() and part != whole.saved_model:
                 shutil.copytree(part, partial / part.name)

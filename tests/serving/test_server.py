@@ -47,7 +47,7 @@ def test_each_prediction_is_what_the_command_gives(server, linear_run, figlang, 
         {"response": "Oh great, more rain ☔", "context": ["It is raining", "Again"]},
         {"response": "Thanks, that helped", "context": "One turn", "id": "a"},
         {"response": " "},
-        {"response": "Sure, brilliant plan"},
+        {"response": "Sure, brilliant plan \ud83d"},
     ]
     expected = printed_rows(figlang("predict", linear_run, write_jsonl(tmp_path / "p.jsonl", rows)))
     instances = [*rows[:3], rows[3]["response"]]
@@ -86,6 +86,8 @@ def test_status_health_metrics_and_openapi(server):
         (PREDICT, "[" * 100_000, 400, "Invalid JSON"),
         (PREDICT, {"inputs": ["a"]}, 400, "instances"),
         (PREDICT, {"instances": "a"}, 400, "instances"),
+        (PREDICT, {"instances": ["a"], "context": ["b"]}, 400, "context"),
+        ("/v1/models/linear:explain", {"instances": ["a " * 6000]}, 413, "at most"),
         (PREDICT, {"instances": ["a", 3]}, 400, "instances.1"),
         (PREDICT, {"instances": [{"response": "a", "contexts": ["b"]}]}, 400, "contexts"),
         (PREDICT, {"instances": ["a"] * (MAX_INSTANCES + 1)}, 413, "at most"),
@@ -94,7 +96,7 @@ def test_status_health_metrics_and_openapi(server):
         ("/v1/models/linear:explain?label=other", {"instances": ["a"]}, 400, "unknown label"),
         ("/v1/models/other:predict", {"instances": ["a"]}, 404, "linear"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_broken_request_is_refused_with_its_cause(server, path, body, status, cause):
     found, answer = server.call(path, body)

@@ -7,6 +7,7 @@ import json
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from huggingface_hub import constants
 
@@ -26,6 +27,12 @@ class Hub:
 
     def answer(self, path):
         self.requests.append(path)
+        if path.startswith(f"/api/models/{NAME}/tree/"):
+            folder = self.commits.get(NEW) if self.references.get("main") == NEW else None
+            files = filter(Path.is_file, folder.rglob("*")) if folder else ()
+            names = (str(file.relative_to(folder)) for file in files)
+            listed = [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in names]
+            return 200, {}, json.dumps(listed).encode()
         revision, _, file = path.removeprefix(f"/{NAME}/resolve/").partition("/")
         commit = self.references.get(revision, revision)
         if self.refusal:
@@ -59,6 +66,8 @@ class Hub:
                     file = folder / line["value"]["path"]
                     file.parent.mkdir(parents=True, exist_ok=True)
                     file.write_bytes(base64.b64decode(line["value"]["content"]))
+                if line["key"] == "deletedFile":
+                    (folder / line["value"]["path"]).unlink()
             self.commits[NEW], self.references["main"] = folder, NEW
             return 200, {"commitUrl": f"{constants.ENDPOINT}/{NAME}/commit/{NEW}", "commitOid": NEW}
         return 200 if path == "/api/validate-yaml" else 404, {}

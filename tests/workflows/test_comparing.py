@@ -158,3 +158,27 @@ def test_fields_that_come_late_or_are_nested_or_in_a_thread_are_kept(models, fig
     assert (last["late"], before["user"]) == ("[1]", '{"name": "u599"}')
     streamed = figlang("predict", models[0].folder, file, "--keep", "all", "--output-format", "csv")
     assert streamed.returncode == 2 and "'late'" in streamed.stderr
+
+
+def test_each_run_reads_the_columns_that_it_was_trained_on(tmp_path):
+    rows = [
+        {"text": f"reply {n}", "context": row["text"], "label": row["sarcastic"]}
+        for n, row in enumerate(ROWS)
+    ]
+    blind, seeing = (
+        keras_figlang.train(rows[:200], recipe="linear", context_column=name, out=tmp_path / name)
+        for name in ("none", "context")
+    )
+    alone = [model.evaluate(rows[200:])["metrics"]["macro_f1"] for model in (blind, seeing)]
+    for order in (1, -1):
+        found = keras_figlang.compare([blind, seeing][::order], rows[200:])["runs"]
+        assert [run["score"] for run in found][::order] == alone and alone[1] > alone[0] + 0.2
+
+
+def test_a_first_label_that_is_mapped_to_yes_is_the_positive_one(models, tmp_path):
+    model = keras_figlang.load(models[0], labels={"no": "SARCASM", "yes": "NOT_SARCASM"})
+    assert model.explain("great").label == "SARCASM"
+    assert model.tune(tmp_path / "new", threshold=0.6).operating_point["label"] == "SARCASM"
+    assert model.evaluate()["by_label"]["SARCASM"] == models[0].evaluate()["by_label"]["no"]
+    scores = model.evaluate(task="demo")
+    assert scores["metrics"]["f1"] == scores["by_label"]["SARCASM"]["f1"]

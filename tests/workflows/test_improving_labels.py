@@ -139,7 +139,7 @@ def test_an_audit_finds_flipped_labels_and_conflicting_copies(figlang, tmp_path,
         str(n + 2) for n in flipped
     }
     assert [[row["id"] for row in group] for group in found["conflicts"]] == [[201, 202]]
-    table = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    table = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
     assert len(table) == 6 and table[4]["text"] == "'=Who knows"
     assert "labelled yes" in figlang("audit", model.folder).stdout
 
@@ -150,3 +150,51 @@ def test_a_score_is_audited_by_its_error_and_suggested_for_by_variety(tmp_path):
     model = keras_figlang.train(rows, label_column="stars", recipe="linear", out=tmp_path / "run")
     assert model.audit(rows, 1)["suspects"][0]["id"] == 8
     assert len(model.suggest(POOL, 10)) == 10
+
+
+def test_suggested_rows_have_no_say_in_the_labels_the_sample_or_the_slices(tmp_path):
+    names = {"yes": "abuse", "no": "fine"}
+    rows = [
+        row | {"label": names[row["sarcastic"]]}
+        for row in ROWS[:190]
+        if row["sarcastic"] == "no" or row["stars"] < 3
+    ]
+    more = [
+        {"text": row["text"], "label": "abuse", "figlang_suggested": "yes"} for row in POOL[:100]
+    ]
+    files = write_posts(tmp_path / "a.csv", rows), write_posts(tmp_path / "b.csv", more)
+    first, second = (
+        keras_figlang.train(*files[:count], recipe="linear", limit=100, out=tmp_path / str(count))
+        for count in (1, 2)
+    )
+    assert first.labels == second.labels == ("fine", "abuse")
+    assert record(first.folder)["validation_rows"] == record(second.folder)["validation_rows"]
+    assert "work" in second.evaluate(by="topic")["slices"]
+    with pytest.raises(InputError, match="row 1: unknown label 'abuse; fine'"):
+        keras_figlang.train(rows, [more[0] | {"label": "abuse; fine"}], recipe="linear")
+    with pytest.raises(InputError, match="Spell them alike"):
+        keras_figlang.train(rows, POOL, recipe="linear")
+
+
+def test_mending_suspects_leaves_the_scored_rows_alone_and_the_runs_comparable(tmp_path):
+    rows = [
+        row | {"split": "test" if n < 40 else "train"}
+        for n, row in enumerate(posts(300, noise=0.5))
+    ]
+    first = keras_figlang.train(
+        write_posts(tmp_path / "a.csv", rows), recipe="linear", out=tmp_path / "first"
+    )
+    unsplit = [{"text": row["text"], "sarcastic": row["sarcastic"]} for row in rows]
+    suspects = {row["id"] - 1: row["predicted"] for row in first.audit(unsplit, 300)["suspects"]}
+    assert len(suspects) > 50 and suspects.keys().isdisjoint(
+        [*range(40), *record(first.folder)["validation_rows"]]
+    )
+    write_posts(
+        tmp_path / "a.csv",
+        [row | {"sarcastic": suspects.get(n, row["sarcastic"])} for n, row in enumerate(rows)],
+    )
+    assert keras_figlang.compare([first, first])["rows"] == len(
+        record(first.folder)["validation_rows"]
+    )
+    with pytest.raises(InputError, match="must say train, dev or test"):
+        first.audit([rows[0] | {"split": "holdout"}, *rows[1:]])

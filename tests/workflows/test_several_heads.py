@@ -184,3 +184,17 @@ def test_one_network_serves_every_head_in_the_package_the_export_and_a_later_run
         np.testing.assert_allclose(
             weights_of(later.folder)["head/kernel"], shared["head/kernel"][:, 2:5], atol=1e-6
         )
+
+
+def test_a_stray_value_is_dropped_from_its_own_column_alone(tmp_path):
+    rows = [
+        {"text": row["text"], "a": 1 + n % 3, "b": 2 + n % 2 if n else 1}
+        for n, row in enumerate(NEW)
+    ]
+    flags = {"label_column": ["a", "b"], "recipe": "linear", "out": tmp_path / "run"}
+    with pytest.raises(InputError, match="--unlabelled-value=b=1"):
+        keras_figlang.train(rows, **flags)
+    assert keras_figlang.train(rows, unlabelled_value="b=1", **flags).labels == {
+        "a": ("1", "2", "3"),
+        "b": ("2", "3"),
+    }

@@ -18,11 +18,16 @@ _VERDICTS = {"accept", "reject", "ignore"}
 
 def as_labels(posts: list[Post], columns: Columns) -> list[Post]:
     """With None for each label that means that its row has none."""
-    marks = set(map(label_key, columns.unlabelled_values))
+    marks = _marks(columns, columns.label)
     if columns.label_set:
         return [post._replace(label=_ticked(post, marks | _MISSING)) for post in posts]
     posts = _without(posts, marks)
     return _without(posts, _missing_marks(posts))
+
+
+def _marks(columns: Columns, name: str | None) -> set[str]:
+    """Of several columns, `COLUMN=VALUE` is for one alone."""
+    return {label_key(value.removeprefix(f"{name}=")) for value in columns.unlabelled_values}
 
 
 def are_ticks(posts: Sequence[Post], columns: Columns) -> bool:
@@ -45,8 +50,11 @@ def unlabelled_flag(label: object) -> str:
 
 def refuse_unused_values(posts: Sequence[Post], columns: Columns, source: str) -> None:
     for value in columns.unlabelled_values:
-        cells = (c for p in posts for c in (p.label.values() if columns.label_set else [p.label]))
-        if label_key(value) not in (label_key(cell) for cell in cells if cell is not None):
+        rows = (p.label if columns.label_set else {columns.label: p.label} for p in posts)
+        cells = ((name, cell) for row in rows for name, cell in row.items() if cell is not None)
+        if not any(
+            label_key(value.removeprefix(f"{name}=")) == label_key(cell) for name, cell in cells
+        ):
             raise InputError(f"No label in {source} is {value!r}. Check --unlabelled-value.")
 
 

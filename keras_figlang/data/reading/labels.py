@@ -39,10 +39,14 @@ def infer_heads(
     columns: Mapping[str, Sequence[Post]], options: LabelOptions, source: str
 ) -> dict[str, Target]:
     """A target for each column. `--positive` and `--metric` go to those that they fit."""
-    targets = {
-        name: _target(posts, options, f"the column {name!r} of {source}")
-        for name, posts in columns.items()
-    }
+    targets = {}
+    for name, posts in columns.items():
+        try:
+            targets[name] = _target(posts, options, f"the column {name!r} of {source}")
+        except InputError as error:
+            # Without the column's name, the value would be dropped from the others too.
+            flag = "--unlabelled-value="
+            raise InputError(str(error).replace(flag, f"{unlabelled_flag(name)}=")) from error
     for option in LabelOptions(positive=options.positive), LabelOptions(metric=options.metric):
         refusals = []
         for name, target in targets.items():

@@ -22,7 +22,8 @@ def split_names(posts: Sequence[Post], *, lenient: bool) -> list[SplitName] | No
     known = {typed: _name(typed) for typed in {post.split for post in posts} if typed}
     names: list[SplitName] = []
     for post in posts:
-        name = known[post.split] if post.split else ("train" if post.label is None else None)
+        needs_none = post.label is None or post.example.is_suggested
+        name = known[post.split] if post.split else ("train" if needs_none else None)
         if name is None and lenient:
             return None
         if name is None:

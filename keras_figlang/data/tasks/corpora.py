@@ -47,6 +47,8 @@ class _KaggleFile(PublishedFile):
     def _download(self) -> Path:
         import kagglehub  # Slow to import.
 
+        if (path := self.places()[0]).is_file():
+            return path
         log.info("Fetching %s from Kaggle", self.name)
         try:
             with redirect_stdout(sys.stderr):
@@ -54,8 +56,7 @@ class _KaggleFile(PublishedFile):
         except (requests.RequestException, kagglehub.exceptions.DataCorruptionError) as error:
             raise InputError(
                 f"Could not download {self.name} ({type(error).__name__}). Get it from "
-                "https://www.kaggle.com/datasets/danofer/sarcasm, and name its folder with "
-                "--data-dir or FIGLANG_DATA_DIR."
+                f"https://www.kaggle.com/datasets/danofer/sarcasm, and save it as {path}."
             ) from error
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from keras_figlang.data.reading.label_options import LabelOptions
 from keras_figlang.data.reading.labels import infer_heads, infer_target
 from keras_figlang.data.reading.posts import Post
 from keras_figlang.data.reading.split_names import SplitName, split_names
+from keras_figlang.data.spelling import label_key, truth
 from keras_figlang.data.targets import Target
 from keras_figlang.data.tasks.task import Task
 from keras_figlang.errors import InputError
@@ -59,7 +61,7 @@ class OwnTask(Task):
         posts, columns, is_split = _read(source, more_sources, choice)
         options, is_inferred = labels or LabelOptions(), target is None
         has_heads = isinstance(target, Mapping) or (
-            is_inferred and _has_heads(posts, columns, options)
+            is_inferred and _has_heads(_fair(posts), columns, options)
         )
         alone = {c: columns.with_roles(label=c) for c in columns.label_set if has_heads}
         by_column = {c: _labelled(in_column(posts, c), alone[c]) for c in alone}
@@ -69,10 +71,10 @@ class OwnTask(Task):
         name += ", without its test rows," * ("test" in (splits or ()))
 
         def seen(posts: list[Post]) -> list[Post]:
-            return [post for n, post in enumerate(posts) if not splits or splits[n] != "test"]
+            return _fair([p for n, p in enumerate(posts) if not splits or splits[n] != "test"])
 
         def task(posts: list[Post], columns: Columns, target: Target) -> OwnTask:
-            hint = " It occurs only in test rows, so it cannot be learnt." * is_inferred
+            hint = " It occurs only in test rows or suggested ones." * is_inferred
             examples = [_with_label(post, target, hint) for post in posts]
             stem = source.stem if isinstance(source, DataFile) else ""
             return cls(
@@ -118,6 +120,15 @@ class OwnTask(Task):
         text = " ".join(texts).casefold()
         return len(_ENGLISH.findall(text)) >= _ENGLISH_SHARE * len(text.split())
 
+    def require_clear_splits(self) -> "OwnTask":
+        """Or its test rows would be used like the others."""
+        if "split" in self.columns.in_use and self.splits is None:
+            raise InputError(
+                f"The split column of {self.source.name} must say train, dev or test on every "
+                "labelled row. Ignore it with --split-column none."
+            )
+        return self
+
     def read(self, split: str, data_dir: Path | None = None) -> list[Example]:
         return list(self.examples)
 
@@ -132,10 +143,14 @@ def _read(
     first, columns = read_label_cells(source, choice)
     files = [(first, columns)]
     remembered = columns.model_copy(update=choice.remembered.ignored | choice.given.ignored)
+    # Context that came by parent ids is in a column of its own in a file of suggested rows.
+    remembered = (
+        remembered.with_roles(context=None) if "parent" in remembered.in_use else remembered
+    )
     for other in more_sources:
-        posts, its = read_label_cells(
-            other, ColumnChoice(Columns(kept=choice.given.kept), remembered)
-        )
+        posts, its = _further(other, choice.given.kept, remembered)
+        if not its.label_set and _spell_labels_apart(first, posts):
+            raise InputError(f"{other.name} has other labels than {source.name}. Spell them alike.")
         if len(its.label_set) != len(columns.label_set):
             raise InputError(f"{other.name} must have the same label columns as {source.name}.")
         cells = [list(post.label.values()) if its.label_set else [post.label] for post in posts]
@@ -152,6 +167,29 @@ def _read(
         for post in posts
     ]
     return joined, columns, is_split
+
+
+def _fair(posts: list[Post]) -> list[Post]:
+    """Suggested rows have no say in what the labels are, or in which is the rarer."""
+    fair = [post for post in posts if not post.example.is_suggested]
+    return fair if any(post.label is not None for post in fair) else posts
+
+
+def _further(
+    source: Source, kept: tuple[str, ...], remembered: Columns
+) -> tuple[list[Post], Columns]:
+    """It need not have the columns to keep."""
+    if kept:
+        with suppress(InputError):
+            return read_label_cells(source, ColumnChoice(Columns(kept=kept), remembered))
+    return read_label_cells(source, ColumnChoice(remembered=remembered))
+
+
+def _spell_labels_apart(*files: list[Post]) -> bool:
+    """Whether two files have two classes each, and would have four together."""
+    first, second = ({label_key(p.label) for p in posts if p.label is not None} for posts in files)
+    both = first | second
+    return len(first) == len(second) == 2 and len(both) == 4 and None in map(truth, both)
 
 
 def _with_any_label(by_column: Iterable[list[Post]]) -> list[Post]:

@@ -105,7 +105,10 @@ class TrainedRun(Pretrained):
     @property
     def targets(self) -> dict[str, Target]:
         """Of its network's heads, by label column."""
-        return {name: head.settings.target for name, head in self.run.whole.heads.items()}
+        heads = self.run.whole.heads.items()
+        owner = self.network.folder
+        own = {name: head for name, head in heads if owner.is_relative_to(head.model.folder)}
+        return {name: head.settings.target for name, head in own.items() or heads}
 
     def kept_outputs(
         self, network: NetworkSettings, targets: Mapping[str, Target]
@@ -116,7 +119,8 @@ class TrainedRun(Pretrained):
         """
         own = self.network.settings
         compared = set(ABOVE_ENCODER) - set(own.architecture.ignores)
-        if any(getattr(network, name) != getattr(own, name) for name in compared):
+        is_alike = all(getattr(network, name) == getattr(own, name) for name in compared)
+        if not is_alike or network.encoder.layers != own.encoder.layers:
             return {}
         old_spans = dict(zip(self.targets, output_spans(self.targets.values()), strict=True))
         kept: dict[int, int] = {}

@@ -43,7 +43,7 @@ def _shards(files: ModelFiles, whole: str) -> list[Path]:
     if path := files.find(whole):
         return [path]
     index = files.json(f"{whole}.index.json").get("weight_map", {})
-    if not isinstance(index, dict):
+    if not isinstance(index, dict) or (not index and files.find(f"{whole}.index.json")):
         raise InputError(f"The {whole}.index.json of {files.name} is damaged. Fetch it again.")
     paths = []
     for name in sorted({Path(str(name)).name for name in index.values()}):

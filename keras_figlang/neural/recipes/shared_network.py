@@ -44,6 +44,10 @@ class SharedNetwork(Recipe, frozen=True):
         for part in self.walk():
             if isinstance(part, FineTune) and part.arch == "siamese-or":
                 raise InputError("--arch siamese-or has one head. Use --arch siamese.")
+            if isinstance(part, Adapt) and part.corpus == "positive":
+                raise InputError(
+                    'Several heads have no one positive class. Adapt on the corpus "all".'
+                )
 
     def plan(self, data: TrainingData, execution: Execution) -> list[PlannedStage]:
         if data.shared is None:

@@ -1,6 +1,7 @@
 """All that an unfinished training needs to go on exactly as it would have."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -39,17 +40,20 @@ class Progress(BaseModel):
 
     @property
     def best(self) -> EpochResult:
-        """On few rows, the last within `tolerance` of the top that is no worse than epoch 0."""
+        """On few rows, the last within `tolerance` of the top that beats any epoch 0."""
 
         def score(past: EpochResult) -> float:
             return higher_is_better(self.metric, past.validation_score)
 
-        top = max(self.history, key=lambda past: (score(past), -past.validation_loss))
+        def rank(past: EpochResult) -> tuple[float, float]:
+            return score(past), -past.validation_loss
+
+        top = max(self.history, key=rank)
         if self.metric == "loss" or self.validation_rows >= FEW_ROWS:
             return top
         least = score(top) - tolerance(self.metric, top.validation_score, self.validation_rows)
-        least = max([least, *(score(past) for past in self.history if past.epoch == 0)])
-        return next(past for past in reversed(self.history) if score(past) >= least)
+        floor = max([(least, -math.inf), *(rank(past) for past in self.history if past.epoch == 0)])
+        return next(past for past in reversed(self.history) if rank(past) >= floor)
 
 
 class Checkpoints:
