@@ -106,6 +106,15 @@ def test_pickled_arrays_are_not_opened(uploaded):
         keras_figlang.load(ON_HUB).predict("Oh great")
 
 
+def test_a_later_upload_replaces_the_earlier_run_whole(figlang, hub, uploaded, haha):
+    model = keras_figlang.train(task="haha", recipe="linear", data_dir=haha)
+    tuned = model.tune("tuned", threshold=0.9, label_column="is_humor")
+    assert figlang("upload", tuned.folder, ON_HUB).returncode == 0
+    assert not (uploaded / "model/features.json").exists()
+    assert keras_figlang.load(ON_HUB).predict("Hola") == keras_figlang.load("tuned").predict("Hola")
+    assert "Report: model.report.html" in figlang("evaluate", ON_HUB, "--data-dir", haha).stderr
+
+
 def test_a_refused_upload_says_what_to_do(figlang, hub, linear_run):
     hub.refusal = (401, "")
     result = figlang("upload", linear_run, ON_HUB)
@@ -140,6 +149,13 @@ def test_a_classifiers_labels_can_be_mapped_to_the_users(figlang, classifier, tm
     assert pickle.loads(pickle.dumps(mapped)).labels == ("non_irony", "yes")
     with pytest.raises(InputError, match="a name of its own"):
         keras_figlang.load(ON_HUB, labels={"irony": "non_irony"})
+
+
+def test_an_empty_index_of_shards_is_no_way_to_a_pickle(classifier):
+    (classifier / "model.safetensors").rename(classifier / "pytorch_model.bin")
+    (classifier / "model.safetensors.index.json").write_text("{}")
+    with pytest.raises(InputError, match=r"index\.json .* is damaged"):
+        keras_figlang.load(ON_HUB)
 
 
 def test_training_from_a_classifier_begins_as_that_classifier(classifier):

@@ -138,3 +138,13 @@ def test_few_rows_keep_the_last_epoch_unless_it_is_clearly_worse(rows, first, sc
     ]
     progress = Progress(origin="", metric="macro_f1", history=history, validation_rows=rows)
     assert progress.best.epoch == kept
+
+
+def test_a_tie_with_the_starting_model_goes_to_the_lower_loss():
+    history = [
+        EpochResult(epoch=n, train_loss=None, validation_loss=1 + n, validation_score=0.8)
+        for n in range(3)
+    ]
+    assert (
+        Progress(origin="", metric="macro_f1", history=history, validation_rows=10).best.epoch == 0
+    )
