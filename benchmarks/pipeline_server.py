@@ -1,21 +1,27 @@
-"""The server's peer: FastAPI around a `transformers` pipeline, with our layers and tokens."""
+"""The server's peer: FastAPI around a `transformers` pipeline, with a run's layers and tokens."""
 
 import socket
 import sys
 import threading
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
 from transformers import AutoModelForSequenceClassification, pipeline
 
-from benchmarks.workload import MAX_LENGTH, TURNS
+from keras_figlang.neural.pretrained.trained_run import networks_of
+from keras_figlang.runs.run import Run
 
-ENCODER, LAYERS = "FacebookAI/roberta-base", 10
+ENCODER = "FacebookAI/roberta-base"
 
 
 def main() -> None:
+    dtype, run = sys.argv[1:]
+    network = networks_of(Run.open(Path(run)))[0]
+    turns, max_length = network.text.turns, network.text.max_length
+    assert turns, "Give a run that reads context."
     model = AutoModelForSequenceClassification.from_pretrained(
-        ENCODER, num_hidden_layers=LAYERS, dtype=sys.argv[1]
+        ENCODER, num_hidden_layers=network.settings.encoder.layers, dtype=dtype
     )
     classify, app, one_at_a_time = (
         pipeline("text-classification", model, tokenizer=ENCODER),
@@ -26,12 +32,12 @@ def main() -> None:
     @app.post("/v1/models/model:predict")
     def predict(body: dict) -> dict:
         pairs = [
-            {"text": " ".join(row["context"][-TURNS:]), "text_pair": row["response"]}
+            {"text": " ".join(row["context"][-turns:]), "text_pair": row["response"]}
             for row in body["instances"]
         ]
         # Calls that overlap would fight for the cores, and for the tokenizer.
         with one_at_a_time:
-            return {"predictions": classify(pairs, truncation=True, max_length=MAX_LENGTH)}
+            return {"predictions": classify(pairs, truncation=True, max_length=max_length)}
 
     classify("A first post")
     listener = socket.socket(proto=socket.IPPROTO_TCP)

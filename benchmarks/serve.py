@@ -89,7 +89,9 @@ def compare(run: Path, seconds: float, precisions: list[str]) -> None:
     command = [sys.executable, "-c", _RATE_OF_PREDICT, run]
     rate = float(subprocess.check_output(command, input=sample, text=True))
     print(f"predict, once loaded: {rate:.1f} rows/s", flush=True)
-    peers = {f"pipeline in {each}": ["benchmarks.pipeline_server", each] for each in precisions}
+    peers = {
+        f"pipeline in {each}": ["benchmarks.pipeline_server", each, run] for each in precisions
+    }
     for name, arguments in ({"ours": ours(run)} | peers).items():
         with started(*arguments) as (process, port):
             for clients in (1, 32):
