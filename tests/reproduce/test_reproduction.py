@@ -201,8 +201,10 @@ def test_the_readmes_results_are_those_of_the_table():
         task = name.partition("-")[0]
         if name.endswith("-general"):
             flags = f"--task {task} --from the general model †"
-        elif name.endswith("-general-zero-labels"):
-            flags = f"--task general, with no {task} label †"
+        elif name.endswith("-general-best"):
+            flags = f"--task {task} --from the best general model †"
+        elif name.endswith("-zero-labels"):
+            flags = f"{flags}, with no {task} label †"
         table.append([flags, metric, ours, paper, minutes])
     headline = scored_rows("README.md")
     assert headline and [row for row in headline if row not in table] == []

@@ -131,7 +131,7 @@ def test_random_labels_score_at_chance_though_a_threshold_was_chosen(tmp_path):
         flattering.append(model.evaluate(rows)["metrics"]["macro_f1"])
         assert scores["chance"] == pytest.approx(0.5)
         assert f"| {100 * fair[-1]:.2f} |" in (model.folder / "model_card.md").read_text()
-    assert np.mean(fair) < 0.52 and np.mean(flattering) > 0.54
+    assert np.mean(fair) < 0.52 and np.mean(flattering) > np.mean(fair) + 0.03
 
 
 def test_trained_rows_are_counted_and_left_out(figlang, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import logging
+from pathlib import Path
 
 import kagglehub
 import numpy as np
@@ -69,8 +70,15 @@ def test_without_a_data_folder_sarc_comes_from_kaggle(tmp_path, monkeypatch, cap
         raise requests.ConnectionError
 
     monkeypatch.setattr(kagglehub, "dataset_download", fail)
-    with pytest.raises(InputError, match=r"kaggle.com/datasets/danofer/sarcasm.*--data-dir"):
+    monkeypatch.setenv("FIGLANG_CACHE_DIR", str(tmp_path / "cache"))
+    with pytest.raises(
+        InputError, match=r"kaggle.com/datasets/danofer/sarcasm.*save it as"
+    ) as error:
         corpora.sarc(None)
+    advised = Path(str(error.value).rpartition("save it as ")[2].rstrip("."))
+    advised.parent.mkdir(parents=True)
+    (tmp_path / advised.name).rename(advised)
+    assert len(corpora.sarc(None)) == 360
 
 
 @pytest.mark.parametrize(
