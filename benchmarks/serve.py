@@ -113,7 +113,7 @@ def ours(run: Path) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--seconds", type=float, default=20, help="for each number of clients")
+    parser.add_argument("--seconds", type=float, default=25, help="for each number of clients")
     parser.add_argument("--peer", nargs="*", default=["float32", "bfloat16"], help="its precisions")
     parser.add_argument("--minutes", type=int, help="instead, watch the memory for this long")
     options = parser.parse_args()

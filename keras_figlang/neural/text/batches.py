@@ -13,7 +13,7 @@ from keras_figlang.neural.text.preprocessing import TokenRow, Tokens
 POOL_BATCHES = 64
 INFERENCE_ROWS = 16
 # On a CPU, one more call costs about as much as this many tokens.
-_CALL_TOKENS = 48
+_CALL_TOKENS = 24
 
 
 class TokenArrays(Protocol):

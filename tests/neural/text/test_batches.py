@@ -31,5 +31,5 @@ def test_both_views_need_little_padding():
 def test_a_few_rows_of_unlike_lengths_are_predicted_with_little_padding():
     lengths = np.random.default_rng(0).integers(5, 128, (32, 1))
     batches = list(tight_batches(rows_of(lengths)))
-    assert sorted(np.concatenate(batches)) == list(range(32)) and len(batches) < 10
+    assert sorted(np.concatenate(batches)) == list(range(32)) and len(batches) < 12
     assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.15 * lengths.sum()
