@@ -95,7 +95,10 @@ class MultiHeadObjective:
             labelled = [n for n, row in enumerate(rows) if row.label is not None]
             own = head.soft_targets([rows[n] for n in labelled], class_weighting)
             # Halfway between an equal say for each label and for each head.
-            own = own._replace(weights=own.weights * (len(rows) / len(labelled)) ** 0.5)
+            weight = (len(rows) / len(labelled)) ** 0.5
+            # As a mean over its labels, a label set's loss would be lost among the others.
+            weight *= head.logits if isinstance(head.target, LabelSet) else 1
+            own = own._replace(weights=own.weights * weight)
             heads.append(
                 SoftTargets(*(np.zeros((len(rows), *each.shape[1:]), np.float32) for each in own))
             )
