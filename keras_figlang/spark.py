@@ -65,9 +65,8 @@ def predict(
         predict(spark.read.parquet("posts"), "/shared/posts-fast").write.parquet("scores")
     """
     if isinstance(run, Model):
-        opened, prevalence = run._run, run._prevalence if prevalence is None else prevalence
-        opened = opened.head(label_column) if label_column or labels else opened
-        opened = opened.with_labels(labels) if labels else opened
+        opened = run._run.narrowed(label_column, labels)
+        prevalence = run._prevalence if prevalence is None else prevalence
     else:
         opened = open_run(run, labels, label_column)
     layout = Layout(load_heads(opened, prevalence).targets)

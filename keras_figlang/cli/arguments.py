@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from keras_figlang.data.spelling import number
 from keras_figlang.errors import InputError
+from keras_figlang.runs.prevalence import parse_share
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows.ready_models import open_run
 
@@ -48,9 +48,9 @@ def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
 
 
 def share(typed: str) -> float:
-    if (value := number(typed.strip().removesuffix("%"))) is None:
+    if (value := parse_share(typed)) is None:
         raise argparse.ArgumentTypeError(f"{typed!r} is not a number such as 0.9")
-    return value / 100 if "%" in typed else value
+    return value
 
 
 def path(typed: str) -> Path:

@@ -12,15 +12,21 @@ from keras_figlang.errors import InputError
 Prevalence = float | Mapping[str, float]
 
 
+def parse_share(typed: str) -> float | None:
+    """From "0.05" or "5%". None if it is no number."""
+    value = number(typed.strip().removesuffix("%"))
+    return value / 100 if value is not None and "%" in typed else value
+
+
 def parse_prevalence(typed: Sequence[str]) -> Prevalence | None:
     """From the values of `--prevalence`: "0.05", "5%" or "LABEL=0.05"."""
     shares = {}
     for label, _, share in (each.rpartition("=") for each in typed):
-        if (value := number(share.strip().removesuffix("%"))) is None:
+        if (value := parse_share(share)) is None:
             raise InputError(f"--prevalence needs a share such as 0.05, not {share!r}.")
         if label in shares:
             raise InputError(f"--prevalence is given twice{f' for {label}' * bool(label)}.")
-        shares[label] = value / 100 if "%" in share else value
+        shares[label] = value
     if "" in shares and len(shares) > 1:
         raise InputError("With several shares, name each label: --prevalence LABEL=SHARE.")
     return shares[""] if list(shares) == [""] else shares or None

@@ -165,6 +165,11 @@ class Run:
             f"{self.name} has {problem}. Pick one with --label-column: {', '.join(heads)}."
         )
 
+    def narrowed(self, column: str | None, labels: Mapping[str, object] | None) -> "Run":
+        """With any head picked, and any labels mapped, which needs one head."""
+        run = self.head(column) if column or labels else self
+        return run.with_labels(labels) if labels else run
+
     def head_if_any(self, column: str | None) -> "Run":
         """Where a label column may as well be one of a new file's."""
         return (

@@ -1,6 +1,5 @@
 """Labels that are likely to be wrong, and copies of a text whose labels differ."""
 
-import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,12 +25,9 @@ from keras_figlang.runs.run import Run
 from keras_figlang.runs.stage import Stage
 from keras_figlang.strategies.k_fold import OUT_OF_FOLD_FILE, KFold
 from keras_figlang.workflows.evaluation import EvaluationRequest, picked
-from keras_figlang.workflows.outputs import check_output_file
-from keras_figlang.workflows.result_files import Column, format_of, require_new, write_for_review
+from keras_figlang.workflows.result_files import Column, check_review_file, write_for_review
 from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for, with_head_column
 from keras_figlang.workflows.trained_rows import are_test_rows, seen_rows
-
-log = logging.getLogger(__name__)
 
 _FOLDS = 5
 # Two scores conflict if they are this share of the range apart.
@@ -42,9 +38,7 @@ def audit(run: Run, request: EvaluationRequest, count: int, output: Path | None)
     """What `figlang audit --json` prints."""
     if count < 1:
         raise InputError("count must be 1 or more.")
-    format_of(output)
-    check_output_file(output, inputs=[request.data], run=run)
-    require_new(output)
+    check_review_file(output, request.data, run)
     run, request = picked(run, request)
     target = run.head(None).settings.target
     places, rows = _labelled_rows(run, request)

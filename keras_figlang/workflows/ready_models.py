@@ -29,9 +29,7 @@ def open_run(
         folder = _cached(ModelFiles(f"hf://{typed[prefix.end() :]}"))
     elif (folder / "config.json").is_file() and not (folder / RECORD_FILE).exists():
         folder = _cached(ModelFiles(str(folder.resolve())))
-    run = Run.open(folder)
-    run = run.head(column) if column or labels else run
-    return run.with_labels(labels) if labels else run
+    return Run.open(folder).narrowed(column, labels)
 
 
 def folder_of(run: Run) -> Path:

@@ -12,10 +12,12 @@ from typing import Any, BinaryIO, NamedTuple
 
 from keras_figlang.data.files import compression
 from keras_figlang.data.files.delimited import as_text_cell
+from keras_figlang.data.files.sources import Source
 from keras_figlang.data.targets import LABEL_SEPARATOR
 from keras_figlang.errors import InputError
+from keras_figlang.runs.run import Run
 from keras_figlang.workflows.journal import Result
-from keras_figlang.workflows.outputs import is_stream, open_output
+from keras_figlang.workflows.outputs import check_output_file, is_stream, open_output
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
 BINARY_FORMATS = ("parquet", "xlsx")
@@ -92,14 +94,21 @@ def write_table(
             file.write(line.getvalue().encode(errors="ignore"))
 
 
-def require_new(output: Path | None) -> None:
+def check_review_file(output: Path | None, source: Source | None, run: Run) -> None:
+    """Refuse, before any work, what `write_for_review` should not write."""
+    format_of(output)
+    check_output_file(output, inputs=[source], run=run)
+    _require_new(output)
+
+
+def _require_new(output: Path | None) -> None:
     if output and output.exists() and not is_stream(output):
         raise InputError(f"{output} exists, and may hold someone's labels. Name a new file.")
 
 
 def write_for_review(output: Path, rows: Sequence[Result], columns: Sequence[Column]) -> None:
     """A new file that a person will work in."""
-    require_new(output)
+    _require_new(output)
     kind = format_of(output)
     with open_output(output) as file:
         # A spreadsheet would otherwise garble accents and emoji.

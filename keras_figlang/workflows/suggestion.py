@@ -17,8 +17,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.run import Run
 from keras_figlang.strategies.active_learning import margins, uncertain_and_varied
-from keras_figlang.workflows.outputs import check_output_file
-from keras_figlang.workflows.result_files import Column, format_of, require_new, write_for_review
+from keras_figlang.workflows.result_files import Column, check_review_file, write_for_review
 from keras_figlang.workflows.run_data import column_choice
 from keras_figlang.workflows.trained_rows import seen_rows
 
@@ -41,9 +40,7 @@ def suggest(
     """The rows, with an empty cell for each label column. `output` must be new."""
     if not 1 <= count <= MAX_COUNT or seed < 0:
         raise InputError(f"count must be from 1 to {MAX_COUNT:,}, and seed 0 or more.")
-    format_of(output)
-    check_output_file(output, inputs=[pool], run=run)
-    require_new(output)
+    check_review_file(output, pool, run)
     with open_posts(pool, column_choice(run, columns)) as posts:
         sample = _sample((post.example for post in posts.rows if not post.fault), seed)
     readable = [row for row in sample if not predictor.error(row.response)]
