@@ -49,6 +49,7 @@ def predict(
     prevalence: Prevalence | None = None,
     labels: Mapping[str, Any] | None = None,
     label_column: str | None = None,
+    precision: str | None = None,
 ) -> DataFrame:
     """Add the columns that `figlang predict` writes to a table, but for `id`.
 
@@ -56,7 +57,7 @@ def predict(
         dataframe: Posts, in columns that are found as a file's are.
         run: A folder that every worker has at the same path, or `hf://owner/name`.
         text_column, context_column: In place of the usual names. "none" reads no context.
-        prevalence, labels, label_column: As for `keras_figlang.load`.
+        prevalence, labels, label_column, precision: As for `keras_figlang.load`.
 
     Returns:
         The same rows. One that cannot be scored has an `error`, and null for the rest.
@@ -69,6 +70,7 @@ def predict(
         prevalence = run._prevalence if prevalence is None else prevalence
     else:
         opened = open_run(run, labels, label_column)
+    opened = opened.with_precision(precision)
     layout = Layout(load_heads(opened, prevalence).targets)
     given = Columns(
         text=text_column, context=context_column, label=NO_COLUMN, split=NO_COLUMN, id=NO_COLUMN
@@ -100,7 +102,7 @@ def predict(
     source = (place, opened.record.model_dump_json(), opened.digest(), json.dumps(prevalence))
 
     def score(batches: Iterator[pandas.DataFrame]) -> Iterator[pandas.DataFrame]:
-        heads = _worker_heads(*source)
+        heads = _worker_heads(*source, opened.in_float32)
         for batch in batches:
             posts = (
                 checked(heads, _post(*cells))
@@ -166,7 +168,7 @@ def _decoded(cell: Any) -> Any:
 
 
 @functools.lru_cache(2)
-def _worker_heads(run: str, record: str, digest: str, prevalence: str) -> Heads:
+def _worker_heads(run: str, record: str, digest: str, prevalence: str, in_float32: bool) -> Heads:
     """Spark keeps its Python workers between tasks, so each loads a model once.
 
     `record` is the driver's, with any head picked and labels mapped.
@@ -174,7 +176,9 @@ def _worker_heads(run: str, record: str, digest: str, prevalence: str) -> Heads:
     # Each task has its own share of the machine's cores.
     if task := TaskContext.get():
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(task.cpus()))
-    opened = replace(open_run(run), record=RunRecord.model_validate_json(record))
+    opened = replace(
+        open_run(run), record=RunRecord.model_validate_json(record), in_float32=in_float32
+    )
     if opened.digest() != digest:
         raise InputError(f"{run} is another run on this worker than on the driver.")
     return load_heads(opened, json.loads(prevalence))

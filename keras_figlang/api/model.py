@@ -44,6 +44,7 @@ def load(
     prevalence: Prevalence | None = None,
     labels: Mapping[str, Any] | None = None,
     label_column: str | None = None,
+    precision: str | None = None,
 ) -> "Model":
     """Open a run.
 
@@ -52,6 +53,7 @@ def load(
         prevalence: The positive class's share of your traffic, or a dict of shares by label.
         labels: Your names for its labels, such as `{"irony": "SARCASM"}`.
         label_column: Of several heads, the one to use alone.
+        precision: "float32" predicts with the exact graph, where the run would use int8.
 
     Returns:
         The model, whose weights are read on first use.
@@ -60,7 +62,7 @@ def load(
         >>> load("saved_models/demo-linear", prevalence=0.05)
         <Model saved_models/demo-linear>
     """
-    return Model(open_run(run, labels, label_column), prevalence)
+    return Model(open_run(run, labels, label_column).with_precision(precision), prevalence)
 
 
 class Model:
@@ -103,6 +105,11 @@ class Model:
     def labels(self) -> Any:
         """The keys of a prediction's `probabilities`, by head if there are several."""
         return self._heads.labels
+
+    @property
+    def precision(self) -> str:
+        """What its networks predict in on a CPU: "int8" or "float32"."""
+        return self._run.precision
 
     @property
     def operating_point(self) -> Any:
@@ -208,11 +215,11 @@ class Model:
     def export(
         self, path: StrPath, *, format: Format | None = None, versioned: bool = False
     ) -> Path:
-        """Write a model from raw strings to predictions, with any prevalence.
+        """Write a model that predicts without this package, with any prevalence.
 
         Args:
-            path: A new or empty folder, or a new `.keras` file.
-            format: "saved-model" or "keras". By default, the one that `path` is named as.
+            path: A new or empty folder, or a new `.keras` or `.tflite` file.
+            format: "saved-model", "keras" or "litert". By default, the one that `path` is named as.
             versioned: Write the next numbered folder inside `path`, as TensorFlow Serving expects.
 
         Returns:
@@ -222,7 +229,7 @@ class Model:
             >>> load("saved_models/demo-linear").export("served", versioned=True).name
             '1'
         """
-        return export_as(self._heads, Path(path), format, versioned)
+        return export_as(self._run, self._heads, Path(path), format, versioned)
 
     def tune(
         self,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from keras_figlang.errors import InputError
+from keras_figlang.runs.execution import PRECISIONS
 from keras_figlang.runs.prevalence import parse_share
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows.ready_models import open_run
@@ -60,6 +61,12 @@ def path(typed: str) -> Path:
 def add_run(parser: argparse.ArgumentParser, **options: Any) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder, or hf://owner/name", **options)
     add_label_map(parser)
+    parser.add_argument(
+        "--precision",
+        type=str.casefold,
+        choices=PRECISIONS,
+        help="float32 predicts with the exact graph, where the run would use int8",
+    )
 
 
 def add_head(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +90,7 @@ def add_label_map(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_run(options: argparse.Namespace) -> Run:
-    return open_run(options.run, label_map(options), options.head)
+    return open_run(options.run, label_map(options), options.head).with_precision(options.precision)
 
 
 def label_map(options: argparse.Namespace) -> dict[str, str]:

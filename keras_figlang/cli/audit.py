@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    found = Model(labelled_run(options)).audit(
-        **keywords(options, without=("run", "map_label", "json"))
+    found = Model(labelled_run(options).with_precision(options.precision)).audit(
+        **keywords(options, without=("run", "map_label", "precision", "json"))
     )
     print(json.dumps(found) if options.json else format_audit(found))

@@ -76,12 +76,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if bool(options.run) == bool(options.predictions):
         raise InputError("Give either a run folder or --predictions.")
-    if options.predictions and options.map_label:
-        raise InputError("--map-label needs a run.")
-    own = ("run", "map_label", "predictions", "no_report", "json", "prevalence")
+    if options.predictions and (options.map_label or options.precision):
+        raise InputError(f"--{'precision' if options.precision else 'map-label'} needs a run.")
+    own = ("run", "map_label", "precision", "predictions", "no_report", "json", "prevalence")
     flags = keywords(options, without=own)
     request = evaluation_request(**flags, prevalence=parse_prevalence(options.prevalence))
-    runs = _mapped([picked(open_run(name), request)[0] for name in options.run], label_map(options))
+    opened = (open_run(name).with_precision(options.precision) for name in options.run)
+    runs = _mapped([picked(each, request)[0] for each in opened], label_map(options))
     if len(runs) > 1:
         paired = compare(runs, request).as_dict()
         print(json.dumps(paired) if options.json else format_paired_scores(paired))

@@ -1,4 +1,4 @@
-"""Write a run as a SavedModel or a .keras file that takes raw strings."""
+"""Write a run as a SavedModel, a .keras file or a LiteRT file."""
 
 import argparse
 
@@ -15,13 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=path,
         required=True,
         metavar="PATH",
-        help="a new or empty folder, or a new .keras file",
+        help="a new or empty folder, or a new .keras or .tflite file",
     )
     parser.add_argument(
         "--format",
         type=str.casefold,
         choices=FORMATS,
-        help="default: keras if PATH ends in .keras, else saved-model",
+        help="default: as PATH ends, or else saved-model",
     )
     parser.add_argument(
         "--versioned",

@@ -76,7 +76,7 @@ def run(options: argparse.Namespace) -> None:
         if isinstance(source, DataFile):
             log.info("Columns of %s: %s", source.name, describe_columns(posts.columns))
         if to_file:
-            model = f"{trained.digest()} {prevalence}"
+            model = f"{trained.digest()} {prevalence} {trained.precision}"
             prediction.write_resumably(heads, model, posts, output, kind)
             return
         with open_output(output) if output else nullcontext(sys.stdout.buffer) as file:

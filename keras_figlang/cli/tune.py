@@ -46,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    flags = keywords(options, without=("run", "map_label", "json", "prevalence"))
-    tuned = Model(labelled_run(options)).tune(
+    flags = keywords(options, without=("run", "map_label", "precision", "json", "prevalence"))
+    tuned = Model(labelled_run(options).with_precision(options.precision)).tune(
         **flags, prevalence=parse_prevalence(options.prevalence)
     )
     found = tuned.operating_point

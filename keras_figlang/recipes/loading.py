@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from keras_figlang.classical.linear import LinearModel
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.graph_members import GraphMember, LinearInGraph
-from keras_figlang.neural.recipes.shared_network import sharing_networks
+from keras_figlang.neural.recipes.shared_network import NetworkHead, sharing_networks
+from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.interfaces import KINDS, Recipe
-from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.predictor import Member, Predictor
 from keras_figlang.runs.prevalence import Prevalence
 from keras_figlang.runs.run import Run
 from keras_figlang.runs.settings_model import SettingError
@@ -72,10 +74,22 @@ def load_predictor(run: Run) -> Predictor:
     target, point = run.head(None).settings.target, run.settings.operating_point
     predictor = recipe_of(run).load(target, run.model).calibrated(run.calibration())
     predictor = replace(predictor, held_out=run.held_out).at_operating_point(point)
+    if run.precision == "int8":
+        predictor = in_int8(predictor, run.quantization.models)
     # Beside a quick network, scikit-learn's counting of terms would take most of the time.
     return (
         with_linear_in_graph(predictor) if GraphMember in predictor.members_by_class else predictor
     )
+
+
+def in_int8(predictor: Predictor, models: Path) -> Predictor:
+    def converted(member: Member) -> Member:
+        if isinstance(member, NetworkHead):
+            return replace(member, network=replace(member.network, int8_file=models))
+        return replace(member, int8_file=models) if isinstance(member, StoredNetwork) else member
+
+    members = [(weight, converted(member)) for weight, member in predictor.members]
+    return replace(predictor, members=members)
 
 
 def with_linear_in_graph(predictor: Predictor) -> Predictor:

@@ -16,7 +16,9 @@ from keras_figlang.data.reading.columns import Columns
 from keras_figlang.data.targets import Score, Target
 from keras_figlang.errors import InputError
 from keras_figlang.runs.calibration import Calibration
+from keras_figlang.runs.execution import PRECISIONS
 from keras_figlang.runs.operating_point import OperatingPoint
+from keras_figlang.runs.quantization import Quantization
 from keras_figlang.runs.stage import Stage, damaged, read_json
 
 FORMAT_VERSION = 3
@@ -99,6 +101,8 @@ class Run:
     record: Record
     # Whether `record` picks a head, or has other names for the labels, unlike the folder's.
     is_view: bool = False
+    # Whether to predict with the Keras graph, even if the run has an int8 form.
+    in_float32: bool = False
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -263,6 +267,22 @@ class Run:
         except ValidationError as error:
             raise damaged(self.calibration_stage.folder) from error
 
+    @property
+    def quantization(self) -> Quantization:
+        return Quantization(Stage(self.folder / "quantization", logs=self.folder / "logs"))
+
+    @property
+    def precision(self) -> str:
+        """That of its networks' predictions on a CPU."""
+        return "float32" if self.in_float32 else self.quantization.precision
+
+    def with_precision(self, precision: str | None) -> "Run":
+        if precision not in (None, *PRECISIONS):
+            raise InputError(
+                f"precision cannot be {precision!r}. Choose from {', '.join(PRECISIONS)}."
+            )
+        return self if precision is None else replace(self, in_float32=precision == "float32")
+
     def digest(self) -> str:
         """Differs between finished runs that predict differently, wherever they lie."""
         manifests = [stage.manifest() for stage in self.stages]
@@ -280,6 +300,7 @@ class Run:
         return [
             *parts,
             self.calibration_stage.folder,
+            self.quantization.stage.folder,
             self.model_card,
             self.row_hashes,
             self.held_out,

@@ -1,4 +1,4 @@
-"""A run as one SavedModel or one `.keras` file, where its members allow it."""
+"""A run as one SavedModel, `.keras` file or LiteRT file, where its members allow it."""
 
 from pathlib import Path
 from typing import Literal, get_args
@@ -7,17 +7,22 @@ from keras_figlang.classical.trees import TreeModel
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.specs.records import Members, in_ensembles
 from keras_figlang.recipes.loading import with_linear_in_graph
+from keras_figlang.runs.atomic import atomic_file
 from keras_figlang.runs.heads import Heads
-from keras_figlang.runs.run import RECORD_FILE
+from keras_figlang.runs.predictor import Predictor
+from keras_figlang.runs.run import RECORD_FILE, Run
 from keras_figlang.workflows.outputs import require_free
+from keras_figlang.workflows.quantizing import stored_statistics
 
-Format = Literal["saved-model", "keras"]
+Format = Literal["saved-model", "keras", "litert"]
 FORMATS = get_args(Format)
 TREES_STAY_BEHIND = (
     "A model with XGBoost or LightGBM trees has no SavedModel. It predicts through this package: "
     "use figlang predict."
 )
+_FILE_FORMATS: dict[str, Format] = {".keras": "keras", ".tflite": "litert"}
 _FILE_SUFFIXES = {".keras", ".h5", ".hdf5", ".onnx", ".tflite", ".pb", ".pt", ".pth", ".bin"}
 _FILE_SUFFIXES |= {".safetensors", ".gguf", ".pkl", ".joblib", ".json", ".zip", ".tar", ".gz"}
 
@@ -26,19 +31,27 @@ def has_trees(heads: Heads) -> bool:
     return any(TreeModel in each.members_by_class for each in heads.predictors.values())
 
 
-def export_as(heads: Heads, path: Path, format: Format | None, versioned: bool = False) -> Path:
+def export_as(
+    run: Run, heads: Heads, path: Path, format: Format | None, versioned: bool = False
+) -> Path:
     """To where a user says. Without a format, the suffix decides. Nothing is overwritten."""
     if format not in (None, *FORMATS):
         raise InputError(f"format cannot be {format!r}. Choose from {', '.join(FORMATS)}.")
     suffix, place = path.suffix.casefold(), path.expanduser().resolve()
-    if format == "keras" or (format is None and suffix == ".keras"):
+    format = format or _FILE_FORMATS.get(suffix)
+    if format in _FILE_FORMATS.values():
         if versioned:
             raise InputError("--versioned is for a SavedModel.")
-        if path.suffix != ".keras":
+        if format == "keras" and path.suffix != ".keras":
             raise InputError(f"Keras loads only a file whose name ends in .keras, unlike {path}.")
+        if format == "litert" and suffix != ".tflite":
+            raise InputError(f"A LiteRT file's name ends in .tflite, unlike {path}.")
         if place.exists():
             raise InputError(f"{path} exists. Give a new name.")
-        _export_keras(heads, path.expanduser().absolute())
+        if format == "keras":
+            _export_keras(heads, path.expanduser().absolute())
+        else:
+            _export_litert(run, heads, place)
     elif suffix in _FILE_SUFFIXES:
         raise InputError(
             f"{path} is named as a {path.suffix} file, and the export is a SavedModel, which is a "
@@ -72,18 +85,45 @@ def export(heads: Heads, folder: Path) -> None:
     )
 
 
-def _export_keras(heads: Heads, path: Path) -> None:
+def _networks_alone(heads: Heads, kind: str) -> tuple[Predictor, Members]:
     instead = "Use figlang predict" if has_trees(heads) else "Export it as a SavedModel"
     predictor, *_ = heads.predictors.values()
     if set(predictor.members_by_class) != {StoredNetwork}:
         raise InputError(
-            "A .keras file holds only fine-tuned encoders, and this run has a linear model, trees, "
+            f"A {kind} file holds only fine-tuned encoders, and this run has a linear model, "
+            "trees, "
             f"a convolution or several heads. {instead}."
         )
     networks = predictor.members_by_class[StoredNetwork]
     if any(network.settings.encoder.tf_hub for _, network in networks):
-        raise InputError(f"A .keras file cannot hold a TensorFlow Hub encoder. {instead}.")
+        raise InputError(f"A {kind} file cannot hold a TensorFlow Hub encoder. {instead}.")
+    return predictor, networks
+
+
+def _export_keras(heads: Heads, path: Path) -> None:
+    predictor, networks = _networks_alone(heads, ".keras")
     start_tensorflow()
     from keras_figlang.neural.inference.keras_file import export_keras
 
     export_keras(path, networks, predictor)
+
+
+def _export_litert(run: Run, heads: Heads, path: Path) -> None:
+    predictor, networks = _networks_alone(heads, "LiteRT")
+    if len(in_ensembles(networks)) > 1:
+        raise InputError(
+            "A LiteRT file reads one kind of token ids through one encoder, and this run has "
+            "several. Export it as a SavedModel."
+        )
+    start_tensorflow()
+    from keras_figlang.neural.inference.litert import NotConvertible, export_litert
+
+    statistics = stored_statistics(run, networks) if run.precision == "int8" else None
+    try:
+        content = export_litert(networks, predictor, statistics)
+    except NotConvertible as error:
+        raise InputError(
+            "LiteRT lacks an operation that this run uses. Export it as a SavedModel."
+        ) from error
+    with atomic_file(path) as file:
+        file.write(content)

@@ -1,4 +1,4 @@
-"""What follows the fitting of every run: calibration, the model card and the export."""
+"""What follows the fitting of every run: calibration, the model card, int8 and the export."""
 
 import logging
 import shutil
@@ -27,6 +27,7 @@ from keras_figlang.runs.run import Run
 from keras_figlang.strategies.cross_fitting import cross_fitted_decisions
 from keras_figlang.strategies.threshold import Threshold
 from keras_figlang.workflows.exporting import TREES_STAY_BEHIND, export, has_trees
+from keras_figlang.workflows.quantizing import quantize
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ def finish(run: Run, task: Task, recipe: Recipe, data: TrainingData, execution: 
         write_text(run.model_card, "\n".join(cards))
     # The other recipes finish without TensorFlow.
     if trains_a_network(recipe):
+        quantize(run, data)
         _discard_damaged_export(run)
         if not run.saved_model.exists():
             _export(run)

@@ -14,11 +14,12 @@ from keras_figlang.neural.pretrained.model_files import ModelFiles
 from keras_figlang.recipes.choosing import require_runs_are_teachers
 from keras_figlang.recipes.loading import load_heads, recipe_of
 from keras_figlang.runs.run import RECORD_FILE, Run
+from keras_figlang.workflows.quantizing import restore_models
 
 # The `model_type` in an uploaded run's config.json, which also lists its files.
 LIBRARY = "keras_figlang"
 _SHARED_FILE = re.compile(
-    r"(model/head-\d+/)?held_out\.npz|"
+    r"(model/head-\d+/)?held_out\.npz|quantization/(stage\.json|statistics\.npz)|"
     r"(calibration|model)(/\w[\w.-]*)*/((stage|vocabulary|features)\.json|weights\.npz)"
 )
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
@@ -65,6 +66,8 @@ def fetch(files: ModelFiles, folder: Path) -> None:
     run = Run.open(_required(files, RECORD_FILE).parent)
     _copy(run, {name: _required(files, name) for name in listed}, folder, origin=files.name)
     _require_plain_data(Run.open(folder))
+    # A LiteRT file is a program, so it is made here from the weights.
+    restore_models(Run.open(folder))
 
 
 def _prepare(run: Run, folder: Path) -> None:
@@ -74,7 +77,7 @@ def _prepare(run: Run, folder: Path) -> None:
     shared = {name: path for name, path in everything.items() if _SHARED_FILE.fullmatch(name)}
     _copy(run, shared, folder, origin=None)
     # It reads every weight, so a copy that lacks a file is never uploaded.
-    load_heads(Run.open(folder)).predict([Example(0, "A trial")])
+    load_heads(Run.open(folder).with_precision("float32")).predict([Example(0, "A trial")])
     config = {"model_type": LIBRARY, "files": sorted(shared)}
     (folder / "config.json").write_text(json.dumps(config, indent=2))
     card = run.model_card.read_text("utf-8") if run.model_card.exists() else ""

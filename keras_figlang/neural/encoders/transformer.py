@@ -59,7 +59,8 @@ class TransformerLayer(EncoderLayer):
     def by_head(self, flat: Tensor, roles: Tensor) -> Tensor:
         """[rows * tokens, width] as [rows, heads, tokens, width / heads]."""
         heads = self.config.heads
-        split = ops.reshape(flat, (*ops.shape(roles), heads, self.config.width // heads))
+        # With -1, one row of any length has a constant shape, which LiteRT's fast kernels need.
+        split = ops.reshape(flat, (ops.shape(roles)[0], -1, heads, self.config.width // heads))
         return ops.transpose(split, (0, 2, 1, 3))
 
     def attention_weights(
@@ -83,7 +84,7 @@ class TransformerLayer(EncoderLayer):
         return keras.KerasTensor(states.shape, self.compute_dtype)
 
     def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        rows, tokens, width = ops.shape(states)
+        rows, _, width = ops.shape(states)
         # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
         flat = ops.reshape(states, (-1, width))
         mixed = self.attend(flat, roles, training)
@@ -95,7 +96,7 @@ class TransformerLayer(EncoderLayer):
                 tf.gather_nd(flat, positions), tf.gather_nd(mixed, positions), training
             )
             output = tf.scatter_nd(positions, output, tf.shape(flat))
-        return ops.reshape(output, (rows, tokens, width))
+        return ops.reshape(output, (rows, -1, width))
 
     def _is_wanted(self, roles: Tensor) -> Tensor:
         if self.positions == "cls":

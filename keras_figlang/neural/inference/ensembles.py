@@ -1,10 +1,8 @@
 """Prediction with one network or many, tokenising each text and running each trunk once."""
 
 import gc
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -18,7 +16,7 @@ from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary, load_vocabulary
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
 from keras_figlang.neural.runtime.startup import start_tensorflow
-from keras_figlang.neural.specs.records import NetworkRecord
+from keras_figlang.neural.specs.records import Members, in_ensembles
 from keras_figlang.neural.specs.settings import Tensor, TextSettings
 from keras_figlang.neural.text.batches import INFERENCE_ROWS, model_inputs, tight_batches
 from keras_figlang.neural.text.preprocessing import RAW_INPUTS, Preprocessor, raw_inputs
@@ -59,7 +57,7 @@ class SharedTrunkEnsemble:
                 "roles": integers,
             }.items()
         }
-        self._run = tf.function(self._outputs, input_signature=[signature], autograph=False)
+        self._run = tf.function(self.outputs, input_signature=[signature], autograph=False)
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         rows = self.preprocessor.rows(examples)
@@ -87,7 +85,7 @@ class SharedTrunkEnsemble:
                 for view in self.views
                 for name in (f"{view}_tokens", f"{view}_roles")
             }
-            return [tf.concat([done, self._outputs(batch)], 0)]
+            return [tf.concat([done, self.outputs(batch)], 0)]
 
         (outputs,) = tf.while_loop(
             lambda done: tf.shape(done)[0] < tf.size(order),
@@ -111,37 +109,30 @@ class SharedTrunkEnsemble:
         tops = (network.top for _, network in self.members)
         return [top({name: inputs[name] for name in top.input}, training=False) for top in tops]
 
-    def _outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
-        members = zip(self.members, self.logits(inputs), strict=True)
-        return tf.add_n(
-            [weight * activate_heads(self._targets, each) for (weight, _), each in members]
-        )
+    def member_outputs(self, inputs: dict[str, tf.Tensor]) -> list[tf.Tensor]:
+        return [activate_heads(self._targets, logits) for logits in self.logits(inputs)]
+
+    def outputs(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        members = zip(self.members, self.member_outputs(inputs), strict=True)
+        return tf.add_n([weight * outputs for (weight, _), outputs in members])
 
 
 def load_ensembles(
-    members: Sequence[tuple[float, NetworkRecord]],
+    members: Members,
     targets: Sequence[Target],
     training: Execution | None,
 ) -> list[SharedTrunkEnsemble]:
     """With `training`, they compute as it does, and so find its states in the cache."""
     gc.collect()
-    by_base: dict[Path, list[tuple[float, NetworkRecord]]] = defaultdict(list)
-    for member in members:
-        by_base[member[1].base].append(member)
     devices = open_devices(training) if training else None
     cached = bool(devices and not devices.compiled)
     ensembles = []
-    for base, group in by_base.items():
+    for group in in_ensembles(members):
+        weights, stored = zip(*group, strict=True)
         with computing_in(devices.precision) if devices and cached else nullcontext():
-            networks = load_networks([stored for _, stored in group])
-        by_text = defaultdict(list)
-        for (weight, stored), network in zip(group, networks, strict=True):
-            by_text[stored.text].append((weight, network))
-        vocabulary = load_vocabulary(base)
-        ensembles += [
-            SharedTrunkEnsemble(alike, vocabulary, text, targets, cached=cached)
-            for text, alike in by_text.items()
-        ]
+            networks = list(zip(weights, load_networks(stored), strict=True))
+        vocabulary, text = load_vocabulary(stored[0].base), stored[0].text
+        ensembles.append(SharedTrunkEnsemble(networks, vocabulary, text, targets, cached=cached))
     return ensembles
 
 

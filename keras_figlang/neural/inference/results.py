@@ -34,14 +34,19 @@ class Results(BaseModel, frozen=True):
         errors, target = self._errors(response), self.target
         scored = errors == ""
         if isinstance(target, Score):
-            score = tf.clip_by_value(outputs[:, 0], target.low, target.high)
+            score = self.numbers(outputs)["score"]
             return {"score": tf.where(scored, score, float("nan")), "error": errors}
-        probabilities = self._calibrated(tf.cast(outputs, tf.float64))
+        probabilities = self.numbers(tf.cast(outputs, tf.float64))["probabilities"]
         return {
             "probabilities": tf.where(scored[:, None], tf.cast(probabilities, tf.float32), 0.0),
             "label": tf.where(scored, self._label(probabilities, tf.constant(target.names)), ""),
             "error": errors,
         }
+
+    def numbers(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        if isinstance(self.target, Score):
+            return {"score": tf.clip_by_value(outputs[:, 0], self.target.low, self.target.high)}
+        return {"probabilities": self._calibrated(outputs)}
 
     def _errors(self, response: tf.Tensor) -> tf.Tensor:
         """As `Predictor.error`, with "" for none."""

@@ -87,10 +87,10 @@ class _AllHeads:
         self, head: HeadRecord, examples: Sequence[Example], training: Execution | None
     ) -> np.ndarray:
         start_tensorflow()
-        from keras_figlang.neural.inference.ensembles import load_ensembles
+        from keras_figlang.neural.inference.runtimes import load_runtimes
 
         if self._ensemble is None:
-            (self._ensemble,) = load_ensembles([(1.0, head.network)], head.targets, training)
+            (self._ensemble,) = load_runtimes([(1.0, head.network)], head.targets, training)
         keys, known = [(row.response, row.context) for row in examples], self._last
         if not all(key in known for key in keys):
             self._last = known = dict(zip(keys, self._ensemble.predict(examples), strict=True))

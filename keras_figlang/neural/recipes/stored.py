@@ -26,9 +26,9 @@ class StoredNetwork(NetworkRecord, Member):
         cls, members: list[tuple[float, Any]], target: Target, training: Execution | None
     ) -> Outputs:
         start_tensorflow()
-        from keras_figlang.neural.inference.ensembles import load_ensembles
+        from keras_figlang.neural.inference.runtimes import load_runtimes
 
-        ensembles = load_ensembles(members, [target], training)
+        ensembles = load_runtimes(members, [target], training)
 
         def outputs(examples: Sequence[Example]) -> np.ndarray:
             start_tensorflow()

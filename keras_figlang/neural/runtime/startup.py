@@ -7,13 +7,16 @@ import os
 import platform
 import sys
 import tempfile
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.forks import forked_from
 
 # Parameters of glibc's mallopt, from malloc.h.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
+_REDIRECTING = threading.RLock()
 
 
 def start_tensorflow() -> None:
@@ -51,14 +54,20 @@ def _reuse_freed_memory() -> None:
 
 
 def _import_quietly() -> None:
-    """Its C++ code writes to standard error before it reads the log level, so hold that back."""
-    sys.stderr.flush()
-    standard_error = os.dup(2)
-    with tempfile.TemporaryFile() as noise:
+    with quietly():
+        importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
+        importlib.import_module("absl.logging").set_verbosity("error")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Holds back what C++ code writes to standard error, whatever the log level."""
+    with _REDIRECTING, tempfile.TemporaryFile() as noise:
+        sys.stderr.flush()
+        standard_error = os.dup(2)
         os.dup2(noise.fileno(), 2)
         try:
-            importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
-            importlib.import_module("absl.logging").set_verbosity("error")
+            yield
         finally:
             os.dup2(standard_error, 2)
             os.close(standard_error)

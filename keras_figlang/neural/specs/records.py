@@ -1,5 +1,7 @@
 """A trained network as its run describes it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,6 +9,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from keras_figlang.data.targets import Target, output_spans
+from keras_figlang.neural.specs.architecture import View
 from keras_figlang.neural.specs.settings import NetworkSettings, TextSettings
 from keras_figlang.runs.stage import Stage, damaged
 
@@ -20,6 +23,10 @@ class NetworkRecord:
     base: Path
     settings: NetworkSettings
     text: TextSettings
+    # Its place in its run.
+    name: str
+    # Its run's converted networks, if it is to predict in int8.
+    int8_file: Path | None
 
     @classmethod
     def open(cls, stage: Stage) -> Self:
@@ -32,6 +39,8 @@ class NetworkRecord:
                 else stage.folder,
                 NetworkSettings.model_validate(manifest["network"]),
                 TextSettings.model_validate(manifest["text"]),
+                "/".join(("model", *stage.path)),
+                None,
             )
         except (LookupError, TypeError, ValidationError) as error:
             raise damaged(stage.folder) from error
@@ -48,3 +57,24 @@ class HeadRecord:
     @property
     def span(self) -> slice:
         return output_spans(self.targets)[self.number]
+
+
+# Networks, each with its weight in a sum.
+Members = Sequence[tuple[float, NetworkRecord]]
+
+
+def in_ensembles(members: Members) -> list[Members]:
+    """In groups that read the same tokens through the same trunk."""
+    groups = defaultdict(list)
+    for weight, member in members:
+        groups[member.base, member.text].append((weight, member))
+    return list(groups.values())
+
+
+def ensemble_key(members: Members) -> str:
+    """Tells a run's ensembles apart."""
+    return min(member.name for _, member in members)
+
+
+def views_of(members: Members) -> list[View]:
+    return sorted({view for _, member in members for view in member.settings.views})
