@@ -35,7 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", help=f"in place of --data: {', '.join(TASKS)}")
     parser.add_argument("--recipe", help=f"{', '.join(NAMES)}, or a JSON file")
     parser.add_argument(
-        "--teacher", type=path, metavar="RUN", help="the run that --recipe fast learns from"
+        "--teacher",
+        type=path,
+        metavar="RUN",
+        help="the run that --recipe fast or small learns from",
     )
     parser.add_argument(
         "--from",

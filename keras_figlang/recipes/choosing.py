@@ -50,7 +50,7 @@ def choose_recipe(
         chosen = for_heads(task, [chosen] * len(task.heads))
     require_runs_are_teachers(chosen, source)
     if teacher and not any(isinstance(part, FinishedRun) for part in chosen.walk()):
-        raise InputError("--teacher goes with --recipe fast.")
+        raise InputError("--teacher goes with --recipe fast or small.")
     flags = dict(flags)
     folds = flags.pop("folds", None)
     models = [part for part in chosen.walk() if _is_model(part)]

@@ -7,12 +7,11 @@ from types import ModuleType
 from keras_figlang.data.tasks.general import GeneralTask
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.data.tasks.task import AllHumourTasks, HumourTask, Task
-from keras_figlang.recipes import all_humour, general, humour, own_data, sarcasm
-from keras_figlang.recipes.fast import fast
+from keras_figlang.recipes import all_humour, general, humour, own_data, sarcasm, students
 from keras_figlang.runs.interfaces import Recipe
 from keras_figlang.runs.run import Run
 
-NAMES = ("default", "best", "paper", "linear", "fast")
+NAMES = ("default", "best", "paper", "linear", "fast", "small")
 _MODULES: dict[type, ModuleType] = {
     GeneralTask: general,
     HumourTask: humour,
@@ -31,5 +30,6 @@ def named_recipes(
         "best": partial(module.best, task),
         "paper": partial(module.paper, task, encoder),
         "linear": partial(module.linear, task),
-        "fast": partial(fast, task, teacher),
+        "fast": partial(students.fast, task, teacher),
+        "small": partial(students.small, task, teacher),
     }

@@ -16,8 +16,9 @@ _LEGEND = """
 A difference is this row's score less the named row's; for RMSE, less is better. Its p-value is from
 a paired bootstrap of the test rows. Only the rows with "paper" in their names follow a paper's
 recipe. The others are ours, beside its figure for the nearest architecture or for its best system.
-Rows with "general" in their names use outside data. Their minutes include the general model's, and
-those with "zero-labels" are that model itself, which has seen none of the task's rows.
+Rows with "general" or "small" in their names use outside data. Their minutes include those of the
+general model and of any teacher. Those with "zero-labels" are the general model itself, which has
+seen none of the task's rows.
 """
 
 
@@ -29,11 +30,14 @@ class RowRecord(BaseModel, frozen=True):
     hardware: str
     package_version: str
     recipe: dict[str, Any]
+    # Of the stored predictions.
+    precision: str = "float32"
 
-    def after(self, start: "RowRecord") -> "RowRecord":
-        """With the command and the time of the run that it started from."""
+    def after(self, start: "RowRecord", flag: str) -> "RowRecord":
+        """With the command and the time of the run that it was given by `flag`."""
+        folder = "start" if flag == "from" else flag
         whole = {
-            "command": f"{start.command} --out start && {self.command} --from start",
+            "command": f"{start.command} --out {folder} && {self.command} --{flag} {folder}",
             "training_seconds": start.training_seconds + self.training_seconds,
         }
         return self.model_copy(update=whole)
@@ -63,6 +67,7 @@ class Line:
     p_value: float | None = None
     minutes: float | None = None
     hardware: str = ""
+    precision: str = ""
 
 
 def compare(
@@ -100,6 +105,7 @@ def compare(
         p_value,
         float(np.mean([record.training_seconds for record in found.records])) / 60,
         " / ".join(sorted({record.hardware for record in found.records})),
+        " / ".join(sorted({record.precision for record in found.records})),
     )
 
 
@@ -119,7 +125,7 @@ def as_csv(lines: Sequence[Line]) -> str:
 
 def as_markdown(lines: Sequence[Line]) -> str:
     header = ["Row", "Metric", "Paper", "Ours (95% interval)", "Difference"]
-    header += ["Seeds", "Minutes", "Hardware", "Command"]
+    header += ["Seeds", "Minutes", "Hardware", "Predicted in", "Command"]
     rows = [header, ["---"] * len(header), *map(_cells, lines)]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in rows) + _LEGEND
 
@@ -130,7 +136,7 @@ def _cells(line: Line) -> list[str]:
 
     start = [line.row, NAMES[line.metric], shown(line.paper)]
     if line.ours is None:
-        return [*start, "not run", "", "", "", "", f"`{line.command}`"]
+        return [*start, "not run", "", "", "", "", "", f"`{line.command}`"]
     paired = ""
     if line.difference is not None and line.p_value is not None:
         # So many samples cannot show less than 0.001.
@@ -138,5 +144,5 @@ def _cells(line: Line) -> list[str]:
         sign = "+" * (line.difference >= 0)
         paired = f"{sign}{shown(line.difference)} from {line.reference}, p {chance}"
     ours = f"{shown(line.ours)} ({shown(line.low)} to {shown(line.high)})"
-    cost = [str(line.seeds), f"{line.minutes:.1f}", line.hardware]
+    cost = [str(line.seeds), f"{line.minutes:.1f}", line.hardware, line.precision]
     return [*start, ours, paired, *cost, f"`{line.command}`"]

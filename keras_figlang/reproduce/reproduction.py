@@ -66,7 +66,8 @@ class Reproduction:
             return
         log.info("Row %s, seed %d", row.name, seed)
         run = self._trained(row, seed)
-        _write_record(folder, _read_record(run))
+        precision = Run.open(run).precision
+        _write_record(folder, _read_record(run).model_copy(update={"precision": precision}))
         self._predict(run, row.task, folder / _PREDICTIONS)
 
     def measured(self, row: TableRow) -> Measured | None:
@@ -87,7 +88,8 @@ class Reproduction:
 
     def _trained(self, row: TableRow, seed: int) -> Path:
         """The row's run folder. Rows that start from one general model train it once."""
-        start = self._trained(row.start, seed) if row.start else None
+        earlier = row.start or row.teacher
+        start = self._trained(earlier, seed) if earlier else None
         if start and row.zero_labels:
             return start
         run = self.runs / (f"{row.name}-seed-{seed}" if seed else row.name)
@@ -95,13 +97,15 @@ class Reproduction:
             _require_current(_recipe(Run.open(run), row), row, run)
         if not (run / _RECORD).exists():
             record = self._train(row, seed, run, start)
-            _write_record(run, record.after(_read_record(start)) if start else record)
+            _write_record(
+                run, record.after(_read_record(start), row.earlier_flag) if start else record
+            )
         return run
 
     def _train(self, row: TableRow, seed: int, run: Path, start: Path | None) -> RowRecord:
         command = ["train", *self._flags(row, seed)]
         places = ["--out", str(run), *["--data-dir", str(self.data_dir)] * bool(self.data_dir)]
-        places += ["--from", str(start)] if start else []
+        places += [f"--{row.earlier_flag}", str(start)] if start else []
         clock = run.with_name(f"{run.name}.seconds")
         earlier = read_json(clock) if clock.exists() and run.exists() else 0.0
         run_command([*command, *places], lambda seconds: write_text(clock, str(earlier + seconds)))
@@ -143,7 +147,9 @@ class Reproduction:
 
 
 def _recipe(run: Run, row: TableRow) -> Fields:
-    """Without the path of the run that it started from."""
+    """Without the path of the run that it started from, or learnt from."""
+    if row.teacher:
+        return run.settings.recipe | {"teacher": {"kind": "run", "folder": row.teacher.name}}
     return run.settings.recipe | ({"encoder": row.start.name} if row.start else {})
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.recipes.fine_tune import FineTune
-from keras_figlang.recipes import humour
+from keras_figlang.recipes import humour, students
 from keras_figlang.recipes.choosing import choose_recipe
+from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.starting import Start
 from keras_figlang.runs.interfaces import Recipe
 from keras_figlang.strategies.k_fold import KFold
@@ -25,9 +26,14 @@ class TableRow:
     # The general model that it starts from, or with `zero_labels`, that predicts in its place.
     start: "TableRow | None" = None
     zero_labels: bool = False
+    teacher: "TableRow | None" = None
 
     def chosen_recipe(self) -> Recipe:
-        """The folder that it starts from goes by that row's name."""
+        """The folder that it starts from, or learns from, goes by that row's name."""
+        if self.teacher:
+            return students.small_student_of(
+                FinishedRun(folder=self.teacher.name), TASKS[self.task]
+            )
         if self.start is None:
             return choose_recipe(self.recipe, TASKS[self.task], self.settings)
         general = self.start.chosen_recipe()
@@ -36,6 +42,10 @@ class TableRow:
         assert isinstance(general, FineTune)
         start = Start(self.start.name, general, layers=sys.maxsize)
         return choose_recipe(self.recipe, TASKS[self.task], self.settings, start=start)
+
+    @property
+    def earlier_flag(self) -> str:
+        return "teacher" if self.teacher else "from"
 
     @property
     def references(self) -> list[str]:
@@ -84,8 +94,10 @@ def _sarcasm(task: str, column: int) -> Iterator[TableRow]:
     yield TableRow(f"{task}-best", task, "best", paper=max(published.values()))
     for name, recipe in {"general": "default", "general-best": "best"}.items():
         start, best = TableRow(name, "general", recipe), max(published.values())
-        yield TableRow(f"{task}-{name}", task, paper=best, start=start)
+        yield (started := TableRow(f"{task}-{name}", task, paper=best, start=start))
         yield TableRow(f"{task}-{name}-zero-labels", task, start=start, zero_labels=True)
+        if recipe == "default":
+            yield TableRow(f"{task}-small", task, "small", teacher=started)
     for model, paper in published.items():
         encoder, arch = model.split()
         shape = {"arch": "lstm", "turns": "0"} if arch == "response-only" else {"arch": arch}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.splits import earlier_turns
@@ -26,6 +26,7 @@ class Distil(Strategy, frozen=True):
         teacher: Any recipe. Its weights are deleted once it has predicted.
         student: A neural or a linear recipe.
         unlabelled: Whether the teacher also labels the unlabelled rows and the context turns.
+        general_rows: How many replies of the general sarcasm corpora join those rows.
 
     Example:
         >>> from keras_figlang import Convolution, FineTune
@@ -36,12 +37,20 @@ class Distil(Strategy, frozen=True):
     teacher: Part
     student: Part
     unlabelled: bool = False
+    general_rows: int = Field(default=0, ge=0, exclude_if=lambda rows: not rows)
 
     @model_validator(mode="after")
     def _student_can_learn(self) -> Self:
         if not self.student.learns_from_teacher:
             raise ValueError("Only a neural or a linear recipe can be a student")
+        if self.general_rows and not self.unlabelled:
+            raise ValueError('"general_rows" join the unlabelled rows, so set "unlabelled" too')
         return self
+
+    @property
+    def short_name(self) -> str:
+        name = self.student.short_name
+        return "small" if name == "single" and self.teacher.has_seen_the_rows else name
 
     @property
     def parts(self) -> Sequence[Recipe]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import random
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,7 @@ from keras_figlang.runs.interfaces import Fields, Recipe
 from keras_figlang.runs.run import Head, Record, Run, RunSettings
 from keras_figlang.runs.run_folder import RunFolder
 from keras_figlang.runs.stage import Stage
+from keras_figlang.strategies.distil import Distil
 from keras_figlang.version import __version__
 from keras_figlang.workflows.finishing import finish, require_valid_weights
 from keras_figlang.workflows.ready_models import folder_of, open_run
@@ -103,6 +105,7 @@ class Training:
         if dev:
             sides.add_dev_file(Sides(dev.examples, dev.splits))
         more = _unlabelled(request.unlabelled, columns) if request.unlabelled else []
+        more += _general_replies(self._recipe, request.data_dir)
         limit, seed = _sampling(request, teacher, fingerprint(examples))
         encoders = (getattr(part, "encoder", None) for part in self._recipe.walk())
         settings = RunSettings(
@@ -241,6 +244,16 @@ def _earlier_rows(
 def _unlabelled(source: Source, columns: Columns | None) -> list[Example]:
     with open_posts(source, ColumnChoice(remembered=columns or Columns())) as posts:
         return [post.example for post in sound(posts.rows)]
+
+
+def _general_replies(recipe: Recipe, data_dir: Path | None) -> list[Example]:
+    """Without labels, for a teacher to give. They share no text with FigLang's files."""
+    count = max(
+        (part.general_rows for part in recipe.walk() if isinstance(part, Distil)), default=0
+    )
+    rows = find_task("general").read("train", data_dir) if count else []
+    chosen = random.Random(0).sample(rows, min(count, len(rows)))
+    return [Example(row.id, row.response) for row in chosen]
 
 
 def _sampling(request: Request, teacher: Run | None, data: str) -> tuple[int | None, int]:
