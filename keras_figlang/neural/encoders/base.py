@@ -41,6 +41,20 @@ class LayerNorm(layers.LayerNormalization):
         return tf.cast(shifted, self.compute_dtype)
 
 
+@serializable
+class Dropout(layers.Dropout):
+    """Draws a byte for each value, where Keras's draws four. The rate is rounded to 256ths."""
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        dropped = min(round(256 * self.rate), 255)
+        if not (training and dropped):
+            return inputs
+        size, seed = tf.size(inputs), tf.cast(self.seed_generator.next(), tf.int32)
+        words = tf.random.stateless_uniform([(size + 3) // 4], seed, None, None, tf.int32)
+        draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(inputs))
+        return inputs * (tf.cast(draws >= dropped, inputs.dtype) * (256 / (256 - dropped)))
+
+
 class EncoderLayer(layers.Layer):
     """A layer of a pretrained encoder, made from the encoder's shape alone.
 

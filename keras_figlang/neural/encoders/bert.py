@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.encoders.base import EncoderLayer, serializable
+from keras_figlang.neural.encoders.base import Dropout, EncoderLayer, serializable
 from keras_figlang.neural.encoders.transformer import TransformerLayer, exact_gelu
 from keras_figlang.neural.specs.encoder_config import EncoderConfig
 from keras_figlang.neural.specs.settings import CONTEXT, RESPONSE, Tensor
@@ -30,7 +30,7 @@ class BertEmbeddings(EncoderLayer):
         self.positions = self.table("positions", config.max_length)
         self.types = self.table("types", config.token_types) if config.token_types else None
         self.norm = self.layer_norm("norm")
-        self.dropout = layers.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
         for table in filter(None, (self.tokens, self.positions, self.types)):
@@ -67,8 +67,8 @@ class BertLayer(TransformerLayer):
         self.expand = self.projection("expand", config.feedforward_width)
         self.contract = self.projection("contract", config.width)
         self.output_norm = self.layer_norm("output_norm")
-        self.attention_dropout = layers.Dropout(config.attention_dropout)
-        self.dropout = layers.Dropout(config.dropout)
+        self.attention_dropout = Dropout(config.attention_dropout)
+        self.dropout = Dropout(config.dropout)
 
     def build(self, states_shape: tuple, roles_shape: tuple) -> None:
         for layer in (
@@ -95,7 +95,7 @@ class BertLayer(TransformerLayer):
         if self.drops_attention_output:
             attended = self.dropout(attended, training=training)
         flat = self.attention_norm(flat + attended)
-        fed_forward = self.contract(exact_gelu(self.expand(flat)))
+        fed_forward = self.contract(exact_gelu(self.expand(flat), training))
         return self.output_norm(flat + self.dropout(fed_forward, training=training))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_figlang.neural.encoders.base import EncoderLayer, serializable
+from keras_figlang.neural.encoders.base import Dropout, EncoderLayer, serializable
 from keras_figlang.neural.encoders.bert import BertMLMHead
 from keras_figlang.neural.encoders.transformer import TransformerLayer, exact_gelu
 from keras_figlang.neural.specs.encoder_config import EncoderConfig
@@ -22,7 +22,7 @@ class ModernBertEmbeddings(EncoderLayer):
         super().__init__(config, **options)
         self.tokens = self.table("tokens", config.vocabulary_size)
         self.norm = self.layer_norm("norm", center=False)
-        self.dropout = layers.Dropout(config.options["embedding_dropout"])
+        self.dropout = Dropout(config.options["embedding_dropout"])
 
     def build(self, ids_shape: tuple, roles_shape: tuple) -> None:
         self.tokens.build(ids_shape)
@@ -57,8 +57,8 @@ class ModernBertLayer(TransformerLayer):
         self.expand = dense("expand", config.feedforward_width)
         self.gate = dense("gate", config.feedforward_width)
         self.contract = dense("contract")
-        self.attention_dropout = layers.Dropout(config.attention_dropout)
-        self.dropout = layers.Dropout(config.dropout)
+        self.attention_dropout = Dropout(config.attention_dropout)
+        self.dropout = Dropout(config.dropout)
 
     def build(self, states_shape: tuple, roles_shape: tuple) -> None:
         attention = (self.attention_norm, self.query, self.key, self.value, self.attention_output)
@@ -77,7 +77,7 @@ class ModernBertLayer(TransformerLayer):
     def transform(self, flat: Tensor, mixed: Tensor, training: bool) -> Tensor:
         flat += self.attention_dropout(self.attention_output(mixed), training=training)
         normed = self.feedforward_norm(flat)
-        gated = exact_gelu(self.expand(normed)) * self.gate(normed)
+        gated = exact_gelu(self.expand(normed), training) * self.gate(normed)
         return flat + self.contract(self.dropout(gated, training=training))
 
     def _rotate(self, heads: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """What the Transformer layers of every family share."""
 
+import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import keras
@@ -13,9 +15,26 @@ from keras_figlang.neural.specs.settings import PADDING, Tensor
 Positions = Literal["all", "tokens", "response", "cls"]
 
 
-def exact_gelu(inputs: Tensor) -> Tensor:
-    # In float32, since a CPU has no fast error function for bfloat16.
+def exact_gelu(inputs: Tensor, training: bool = False) -> Tensor:
+    """In float32, since a CPU has no fast error function for bfloat16."""
+    if training:
+        return _gelu_with_gradient(inputs)
+    # Converters know this form, and have one operation for it.
     return ops.cast(ops.gelu(ops.cast(inputs, "float32"), approximate=False), inputs.dtype)
+
+
+@tf.custom_gradient
+def _gelu_with_gradient(inputs: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """Written out, the two take two thirds of the time."""
+    wide = tf.cast(inputs, tf.float32)
+    scaled = wide * 0.5**0.5
+    cdf = tf.math.erf(scaled) * 0.5 + 0.5
+
+    def gradient(upstream: Tensor) -> Tensor:
+        slope = cdf + scaled * tf.exp(-tf.square(scaled)) * math.pi**-0.5
+        return upstream * tf.cast(slope, inputs.dtype)
+
+    return tf.cast(wide * cdf, inputs.dtype), gradient
 
 
 class TransformerLayer(EncoderLayer):

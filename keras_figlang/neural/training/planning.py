@@ -56,7 +56,7 @@ def plan_fine_tuning(
     if network.trunk_layers is not None and cached:
         gigabytes = (train + validation) * network.state_width * 2 / 1e9
         details["Cache"] = f"{gigabytes:.2f} GB of frozen states in {cache.folder}"
-        rows = len(data.train) + len(data.validation)
+        rows = len(data.fitted_rows) + len(data.validation)
         seconds = trunk * (train + validation) * layer_seconds
         key = f"{settings.encoder} {trunk} {network.views} {text}"
         texts = frozenset((row.response, row.context) for row in (*data.train, *data.validation))
@@ -66,7 +66,10 @@ def plan_fine_tuning(
     passes = (encoder.layers - trunk) * settings.epochs * (3 * train + validation)
     passes += 0 if cached else trunk * settings.epochs * (train + validation)
     seconds = _FIXED_SECONDS + passes * layer_seconds
-    return [*stages, PlannedStage(f"fine-tune {network.arch}", len(data.train), seconds, details)]
+    return [
+        *stages,
+        PlannedStage(f"fine-tune {network.arch}", len(data.fitted_rows), seconds, details),
+    ]
 
 
 def plan_adaptation(
