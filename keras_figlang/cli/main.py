@@ -1,7 +1,9 @@
 """The entry point: picks a command, and turns errors into messages and exit codes."""
 
 import argparse
+import atexit
 import errno
+import gc
 import logging
 import os
 import signal
@@ -43,6 +45,8 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        _collect_garbage_seldom()
     _log_to_standard_error()
     options = argparse.Namespace(command=None)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -81,6 +85,12 @@ def _parse(arguments: Sequence[str], options: argparse.Namespace) -> None:
     command = commands.choices[options.command]
     _COMMANDS[options.command].add_arguments(command)
     command.parse_intermixed_args(arguments[1:], options)
+
+
+def _collect_garbage_seldom() -> None:
+    """In a process of our own. Walking TensorFlow's modules takes a third of a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _log_to_standard_error() -> None:

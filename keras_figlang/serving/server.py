@@ -27,7 +27,9 @@ def serve(heads: Heads, settings: ServerSettings) -> None:
             f"Serving needs {error.name}. Run: pip install 'keras_figlang[serve]'"
         ) from error
     with _bound(settings) as listener:
-        heads.predict([Example(0, "A first post", ("A turn",)), Example(1, "Another")])
+        # Twice, since a tokenizer is traced on its second use.
+        heads.predict([Example(0, "A first post")])
+        heads.predict([Example(0, "A second post", ("A turn",)), Example(1, "Another")])
         config = uvicorn.Config(
             create_app(heads, settings),
             # Unlike httptools, it limits the size of a request's head.

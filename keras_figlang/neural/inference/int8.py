@@ -14,13 +14,15 @@ from keras_figlang.data.examples import Example
 from keras_figlang.neural.pretrained.vocabulary import load_vocabulary
 from keras_figlang.neural.runtime.startup import quietly
 from keras_figlang.neural.specs.records import Members, ensemble_key, views_of
+from keras_figlang.neural.specs.settings import RESPONSE
 from keras_figlang.neural.text.batches import model_inputs
-from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow
+from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
 from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.progress import progress_bar
 
 # Each interpreter packs a copy of the weights for itself.
 _MOST_INTERPRETERS = 4
+_ONE_TOKEN = Tokens(np.zeros(1, np.int32), np.full(1, RESPONSE, np.int32))
 
 
 class Int8Ensemble:
@@ -42,7 +44,7 @@ class Int8Ensemble:
         self._lone = _Interpreters(content, 1, self._workers) if cores > 1 else self._shared
         # LiteRT announces itself once, on standard error.
         with quietly():
-            self._lone.run(model_inputs(self._preprocessor.rows([Example(0, "")])))
+            self._lone.run(model_inputs([dict.fromkeys(views_of(members), _ONE_TOKEN)]))
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         rows = self._preprocessor.rows(examples)

@@ -43,7 +43,6 @@ class Tokenize(keras.Layer):
             TextSettings.model_validate_json(text),
             views,
         )
-        # As a graph, since KerasHub tokenises by other code outside one.
         self._run = tf.function(self._preprocessor.padded, RAW_INPUTS, autograph=False)
 
     def get_config(self) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import importlib.util
 from collections.abc import Callable
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  Gives NumPy bfloat16.
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -29,6 +28,8 @@ class WeightFiles:
         return name in self._stored
 
     def tensor(self, name: str) -> np.ndarray:
+        import ml_dtypes  # noqa: F401  Gives NumPy bfloat16, and is slow to import.
+
         """In float32, however it is stored."""
         if name not in self:
             raise InputError(f"{self._model} has no weight named {name}.")

@@ -10,6 +10,8 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import ModuleType
+from typing import Any
 
 from keras_figlang.errors import InputError
 from keras_figlang.runs.forks import forked_from
@@ -54,9 +56,34 @@ def _reuse_freed_memory() -> None:
 
 
 def _import_quietly() -> None:
-    with quietly():
+    # These two would import Keras, which takes a second, and which int8 prediction does without.
+    with quietly(), _postponed("keras.src.optimizers"), _postponed("tensorflow_text.python.keras"):
         importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
         importlib.import_module("absl.logging").set_verbosity("error")
+        importlib.import_module("tensorflow_text")
+
+
+@contextmanager
+def _postponed(name: str) -> Iterator[None]:
+    """Whoever imports the module meanwhile gets a stand-in, which imports it on first use."""
+    stand_in = ModuleType(name)
+
+    def withdraw() -> None:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+
+    def attribute(wanted: str) -> Any:
+        if wanted.startswith("__"):
+            raise AttributeError(wanted)
+        withdraw()
+        return getattr(importlib.import_module(name), wanted)
+
+    vars(stand_in)["__getattr__"] = attribute
+    sys.modules.setdefault(name, stand_in)
+    try:
+        yield
+    finally:
+        withdraw()
 
 
 @contextmanager

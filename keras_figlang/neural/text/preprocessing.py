@@ -50,6 +50,7 @@ class Preprocessor(tf.Module):
         self._views = tuple(views)
         self.tokenizer = tokenizer or build_tokenizer(vocabulary)
         self._graph = tf.function(self.__call__, input_signature=RAW_INPUTS, autograph=False)
+        self._is_unused = True
 
     @classmethod
     def of(cls, pretrained: Pretrained, settings: TextSettings, views: Sequence[View]) -> Self:
@@ -78,8 +79,11 @@ class Preprocessor(tf.Module):
 
     def rows(self, examples: Sequence[Example]) -> list[TokenRow]:
         rows: list[TokenRow] = []
+        # Tracing takes a second, which a command that predicts a few rows would never win back.
+        run = self if self._is_unused and len(examples) <= _CHUNK_ROWS else self._graph
+        self._is_unused = False
         for start in range(0, len(examples), _CHUNK_ROWS):
-            views = self._graph(*raw_inputs(examples[start : start + _CHUNK_ROWS]))
+            views = run(*raw_inputs(examples[start : start + _CHUNK_ROWS]))
             columns = [map(Tokens, _split(ids), _split(roles)) for ids, roles in views.values()]
             rows.extend(dict(zip(views, row, strict=True)) for row in zip(*columns, strict=True))
         return rows

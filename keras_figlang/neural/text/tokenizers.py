@@ -15,25 +15,37 @@ from keras_figlang.neural.pretrained.vocabulary import Vocabulary, unreadable
 from keras_figlang.neural.text.added_tokens import AddedTokens, Normalized, normalize
 from keras_figlang.neural.text.byte_pairs import BytePairs, MetaspacePairs, SuffixPairs
 
+# To BERT, each of these is a word: all ASCII symbols, other punctuation, and CJK ideographs.
+_ALONE = (
+    r"[[:punct:]\pP\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}"
+    r"\x{2A700}-\x{2CEAF}\x{2F800}-\x{2FA1F}]"
+)
+_GAP = r"[\p{Cc}\p{Cf}]"
+
 
 class WordPieces(tf.Module):
-    """KerasHub's tokenizer, after the checkpoint's own case and accent rules, which it skips."""
+    """BERT's: the checkpoint's case and accent rules, a split into words, and their pieces."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        import keras_hub  # Slow to import, and the other families do without it.
-
         super().__init__()
         self._lowercase, self._strip_accents = vocabulary.lowercase, vocabulary.strip_accents
-        tokenizer = keras_hub.tokenizers.WordPieceTokenizer(vocabulary.tokens, lowercase=False)
-        # In a closure, so that export does not walk through a layer that has nothing to save.
-        self._tokenize = lambda texts: tokenizer.tokenize(texts)
+        self._pieces = text.FastWordpieceTokenizer(
+            vocabulary.tokens,
+            token_out_type=tf.int32,
+            unknown_token=vocabulary.tokens[vocabulary.unknown_id],
+            no_pretokenization=True,
+        )
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         if self._strip_accents:
             texts = normalize(texts, ["NoAccents"])
         if self._lowercase:
             texts = normalize(texts, ["Lowercase"])
-        return self._tokenize(texts)
+        spaced = tf.strings.regex_replace(
+            tf.strings.regex_replace(texts, _ALONE, r" \0 "), _GAP, " "
+        )
+        words = tf.strings.split(spaced)
+        return words.with_values(self._pieces.tokenize(words.values)).merge_dims(1, 2)
 
 
 class SentencePieces(tf.Module):
@@ -111,8 +123,7 @@ def checked_tokenizer(pretrained: Pretrained) -> tf.Module:
     """Ours for a checkpoint, once it has given the ids of the checkpoint's own."""
     tokenizer = build_tokenizer(pretrained.vocabulary)
     if expected := pretrained.reference_ids:
-        # As a graph, since KerasHub tokenises by other code outside one.
-        found = tf.function(tokenizer, autograph=False)(tf.constant(list(expected))).to_list()
+        found = tokenizer(tf.constant(list(expected))).to_list()
         for (probe, ids), ours in zip(expected.items(), found, strict=True):
             if ours != ids:
                 cause = "its added tokens" if probe not in PROBES else "its rules"
