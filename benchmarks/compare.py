@@ -1,102 +1,66 @@
-"""Run this package and its peers in turn on the same Reddit rows, and print the ratios."""
+"""Training against the tuned Hugging Face Trainer, in turn, on the same Reddit rows."""
 
 import argparse
-import json
 import os
-import subprocess
-import sys
-import tempfile
-import time
+import statistics
+from dataclasses import replace
 
 from benchmarks.workload import Workload
 
+ROWS, TURNS = 384, 3
 
-def measure(side: str, job: str, workload: Workload, **environment: str) -> dict[str, float]:
-    """One job in a process of its own, with a cold trunk cache."""
-    print(f"Running {side}: {job}", file=sys.stderr)
-    cores = sorted(os.sched_getaffinity(0))[: workload.threads]
-    with tempfile.TemporaryDirectory() as cache:
-        started = time.perf_counter()
-        result = subprocess.run(
-            [sys.executable, "-m", f"benchmarks.{side}", job, workload.to_json()],
-            env=os.environ | environment | {"FIGLANG_CACHE_DIR": cache},
-            preexec_fn=lambda: os.sched_setaffinity(0, cores),
-            capture_output=True,
-            text=True,
+
+def compare_throughput(workload: Workload) -> None:
+    """The same model on both sides, in bfloat16 where we would choose it."""
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        ours.append(workload.measure("ours", "train"))
+        theirs.append(
+            workload.measure("peers", "train_bfloat16" if ours[0]["bfloat16"] else "train")
         )
-        minutes = (time.perf_counter() - started) / 60
-    if result.returncode:
-        sys.exit(result.stderr)
-    return json.loads(result.stdout.splitlines()[-1]) | {"minutes": minutes}
-
-
-def compare_training(workload: Workload) -> None:
-    ours = measure("ours", "train", workload)
-    tuned = measure("peers", "train_tuned", workload)
-    work = f"Training, {workload.rows} rows, {'bfloat16' if ours['bfloat16'] else 'float32'}"
-    _print_rates(work, "Trainer, defaults", ours, measure("peers", "train", workload))
-    _print_rates(work, "Trainer, tuned", ours, tuned)
-    # Where we train in bfloat16 by default, also compare like with like.
-    if ours["bfloat16"]:
-        peer = measure("peers", "train_bfloat16", workload)
-        _print_rates(work, "Trainer, tuned, bfloat16", ours, peer)
-        ours = measure("ours", "train_float32", workload)
-        _print_rates(work.replace("bfloat16", "float32"), "Trainer, tuned", ours, tuned)
-
-
-def compare_prediction(workload: Workload) -> None:
-    ours = measure("ours", "predict", workload)
-    for job, name in {"predict": "transformers", "predict_onnx": "ONNX Runtime"}.items():
-        peer = measure("peers", job, workload)
-        _print_rates(f"Prediction, {workload.rows} rows", f"{name}, sorted", ours, peer)
+    medians = []
+    for name, turns in {"Ours": ours, "The Trainer": theirs}.items():
+        rates = [turn["rows_a_second"] for turn in turns]
+        medians.append(statistics.median(rates))
+        spread = f"{min(rates):.1f} to {max(rates):.1f}"
+        print(f"{name}: {medians[-1]:.1f} rows a second ({spread}), {turns[0]['peak_gb']:.1f} GB")
+    share = statistics.median(turn["share"] for turn in ours)
+    print(f"Ratio: {medians[0] / medians[1]:.2f}, at {share:.0%} of the bare matrix-product rate")
 
 
 def compare_whole_runs(workload: Workload) -> None:
-    ours, peer = (measure(side, "whole_run", workload) for side in ("ours", "peers"))
-    cells = [
-        f"{side['minutes']:.1f} min, macro-F1 {100 * side['macro_f1']:.1f}" for side in (ours, peer)
+    ours = workload.measure("ours", "whole_run")
+    theirs = replace(workload, goal=ours["macro_f1"]).measure("peers", "whole_run")
+    for name, side in {"Ours": ours, "The Trainer": theirs}.items():
+        score = f"validation macro-F1 {100 * side['macro_f1']:.1f}"
+        print(f"{name}: {side['minutes']:.1f} minutes, {score}, {side['peak_gb']:.1f} GB")
+    print(f"Ratio: {theirs['minutes'] / ours['minutes']:.2f}")
+
+
+def compare_architectures(workload: Workload) -> None:
+    """The default recipe's training step, on cached frozen states."""
+    names = ("single", "siamese", "siamese-or", "dual")
+    turns = [
+        {name: workload.measure("ours", name)["operations"] for name in names} for _ in range(TURNS)
     ]
-    cells[1] += f" ± {100 * peer['margin']:.1f}"
-    ratio = f"{peer['minutes'] / ours['minutes']:.2f}"
-    _print_row(
-        "Default recipe, whole process", "Trainer, 3 epochs", *cells, ratio, _memory(ours, peer), ""
-    )
-
-
-def _print_rates(work: str, name: str, ours: dict[str, float], peer: dict[str, float]) -> None:
-    rates = [side["rows_a_second"] for side in (ours, peer)]
-    cells = [work, name, *(f"{rate:.2f} rows/s" for rate in rates), f"{rates[0] / rates[1]:.2f}"]
-    _print_row(*cells, _memory(ours, peer), f"{ours['share']:.0%}")
-
-
-def _print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def _memory(ours: dict[str, float], peer: dict[str, float]) -> str:
-    return f"{ours['peak_gb']:.1f}, {peer['peak_gb']:.1f}"
+    rates = {name: statistics.median(turn[name] for turn in turns) for name in names}
+    for name, rate in rates.items():
+        print(f"{name}: {rate / 1e9:.0f} billion operations a second, {rate / rates['single']:.2f}")
 
 
 def main() -> None:
+    parts = {
+        "train": compare_throughput,
+        "architectures": compare_architectures,
+        "whole": compare_whole_runs,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--quick", action="store_true", help="few rows and no whole runs: under ten minutes"
-    )
-    parser.add_argument("--only", choices=("train", "predict", "whole"))
+    parser.add_argument("--only", choices=parts)
     parser.add_argument("--encoder", default="FacebookAI/roberta-base")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    train_rows, predict_rows = (192, 384) if options.quick else (384, 768)
-
-    headings = ["Work", "Peer", "Ours", "Theirs", "Ratio", "Peak GB: ours, theirs", "Our share"]
-    _print_row(*headings)
-    _print_row(*["---"] * len(headings))
-    if options.only in (None, "train"):
-        compare_training(Workload(options.encoder, options.threads, train_rows))
-    if options.only in (None, "predict"):
-        compare_prediction(Workload(options.encoder, options.threads, predict_rows))
-    if options.only == "whole" or (options.only is None and not options.quick):
-        compare_whole_runs(Workload(options.encoder, options.threads, None))
+    for name in [options.only] if options.only else parts:
+        parts[name](Workload(options.encoder, options.threads, None if name == "whole" else ROWS))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,81 +13,94 @@ from keras_figlang.neural.runtime.startup import start_tensorflow
 # As the command does, before anything imports TensorFlow.
 start_tensorflow()
 
+import keras
+import numpy as np
+
 from keras_figlang.cli.main import main
-from keras_figlang.neural.inference.ensembles import SharedTrunkEnsemble
 from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.devices import open_devices
-from keras_figlang.neural.text.preprocessing import Preprocessor
+from keras_figlang.neural.specs.architecture import ARCHITECTURES
+from keras_figlang.neural.specs.settings import NetworkSettings
+from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow
 from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.planning import layer_operations, matrix_product_rate
 from keras_figlang.neural.training.steps import Steps
 from keras_figlang.neural.training.training_set import LabelledRows
+from keras_figlang.recipes.sarcasm import BASE
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 
 
-def _as_the_peer(workload: Workload) -> tuple[FineTune, Network, Preprocessor]:
+def _as_the_peer(workload: Workload) -> FineTune:
     """The model that transformers builds: every layer, and a dense head on the first token."""
-    pretrained = Pretrained(workload.encoder)
-    recipe = FineTune(
+    return FineTune(
         encoder=workload.encoder,
         train_layers="all",
         cleaning="none",
         turns=TURNS,
         max_length=MAX_LENGTH,
         pooling="cls",
-        head_units=pretrained.config.width,
+        head_units=Pretrained(workload.encoder).config.width,
         batch_size=BATCH_SIZE,
     )
-    network = Network(recipe.network(pretrained.config, TARGET))
-    network.load_pretrained(pretrained)
-    return recipe, network, Preprocessor(pretrained.vocabulary, recipe.text, network.settings.views)
 
 
-def _figures(network: Network, rows: list, seconds: float, passes: int) -> dict[str, float]:
-    encoder, precision = network.settings.encoder, network.whole.dtype_policy.name
-    tokens = sum(len(row["conversation"].ids) for row in rows)
-    # The last layer does three quarters of its work for the first token alone.
-    operations = passes * tokens * (encoder.layers - 0.75) * layer_operations(encoder)
-    return {
-        "rows_a_second": len(rows) / seconds,
-        "share": operations / seconds / matrix_product_rate(precision),
-        "bfloat16": precision != "float32",
-    }
+def _operations(model: keras.Model, settings: NetworkSettings, rows: Sequence[TokenRow]) -> float:
+    """The matrix products of a pass forward, without padding or the positions that are skipped."""
+    texts = [text for row in rows for text in row.values()]
+    tokens = skipped = sum(len(text.ids) for text in texts)
+    if not settings.architecture.pools_only:
+        skipped = 0
+    elif settings.pooling == "cls":
+        skipped -= len(texts)
+    else:
+        skipped -= sum((text.roles == text.roles.max()).sum() for text in texts)
+    layers = settings.encoder.layers - settings.frozen_layers
+    recurrent = sum(np.prod(each.shape) for each in model.weights if "lstm" in each.path)
+    return (layers * tokens - 0.75 * skipped) * layer_operations(
+        settings.encoder
+    ) + 2 * recurrent * tokens
 
 
-def train(workload: Workload, precision: str = "auto") -> dict[str, float]:
-    """One epoch, timed from the end of its first step."""
-    devices = open_devices(Execution("cpu", precision=precision))
+def train(workload: Workload, arch: str | None = None) -> dict[str, float]:
+    """One epoch, timed from the end of its first step. With `arch`, of the default recipe."""
+    recipe = BASE.replace(arch=arch, encoder=workload.encoder) if arch else _as_the_peer(workload)
+    pretrained, devices = Pretrained(workload.encoder), open_devices(Execution("cpu"))
     with devices.building():
-        recipe, network, preprocessor = _as_the_peer(workload)
+        network = Network(recipe.network(pretrained.config, TARGET))
+    network.load_pretrained(pretrained)
+    preprocessor = Preprocessor(pretrained.vocabulary, recipe.text, network.settings.views)
     examples = workload.examples()
     training_set = LabelledRows(
         recipe.settings(TARGET), TrainingData(TARGET, examples, examples[:1], 0), preprocessor
     )
-    factors = [1.0] * len(network.whole.trainable_weights)
-    steps = Steps(network.whole, training_set.loss, factors, devices)
     rows, batches = training_set.epoch(0)
-    fed = steps.distribute(InputPipeline(BATCH_SIZE).dataset(rows, training_set.labels, batches))
+    states = TrunkStates(network.trunk, network.settings) if network.trunk else None
+    if states:
+        states.fill(text for row in rows for text in row.values())
+    steps = Steps(
+        network.top, training_set.loss, [1.0] * len(network.top.trainable_weights), devices
+    )
+    pipeline = InputPipeline(BATCH_SIZE, states)
+    fed = steps.distribute(pipeline.dataset(rows, training_set.labels, batches))
     steps.train(fed, rate=recipe.learning_rate, step=0)
     started = time.perf_counter()
     for step in range(1, len(batches)):
         steps.train(fed, rate=recipe.learning_rate, step=step)
-    seconds = time.perf_counter() - started
-    return _figures(network, [rows[n] for batch in batches[1:] for n in batch], seconds, passes=3)
-
-
-def predict(workload: Workload) -> dict[str, float]:
-    recipe, network, preprocessor = _as_the_peer(workload)
-    vocabulary, examples = Pretrained(workload.encoder).vocabulary, workload.examples()
-    predictor = SharedTrunkEnsemble([(1.0, network)], vocabulary, recipe.text, [TARGET])
-    predictor.predict(examples[:BATCH_SIZE])
-    started = time.perf_counter()
-    predictor.predict(examples)
-    seconds = time.perf_counter() - started
-    return _figures(network, preprocessor.rows(examples), seconds, passes=1)
+    seconds, timed = (
+        time.perf_counter() - started,
+        [rows[n] for batch in batches[1:] for n in batch],
+    )
+    operations = 3 * float(_operations(network.top, network.settings, timed)) / seconds
+    return {
+        "rows_a_second": len(timed) / seconds,
+        "operations": operations,
+        "share": operations / matrix_product_rate(devices.precision),
+        "bfloat16": devices.precision != "float32",
+    }
 
 
 def whole_run(workload: Workload, recipe: str = "default") -> dict[str, float]:
@@ -101,12 +115,5 @@ def whole_run(workload: Workload, recipe: str = "default") -> dict[str, float]:
 
 if __name__ == "__main__":
     small_run = partial(whole_run, recipe=str(Path(__file__).with_name("small_recipe.json")))
-    serve(
-        {
-            "train": train,
-            "train_float32": partial(train, precision="float32"),
-            "predict": predict,
-            "whole_run": whole_run,
-            "small_run": small_run,
-        }
-    )
+    architectures = {name: partial(train, arch=name) for name in ARCHITECTURES}
+    serve({"train": train, "whole_run": whole_run, "small_run": small_run} | architectures)

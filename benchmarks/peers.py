@@ -1,22 +1,23 @@
-"""The peers' side of each comparison: transformers on PyTorch, and ONNX Runtime."""
+"""The peer's side of each comparison of training: the Trainer, tuned."""
 
+import math
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 import transformers.trainer_pt_utils
 
 from benchmarks.workload import BATCH_SIZE, MAX_LENGTH, TARGET, TURNS, Workload, serve
 from keras_figlang.data.examples import Example
-from keras_figlang.data.metrics import score
+from keras_figlang.data.metrics import measure
 
 TUNED = {
     "per_device_train_batch_size": BATCH_SIZE,
+    "per_device_eval_batch_size": BATCH_SIZE,
     "train_sampling_strategy": "group_by_length",
     "optim": "adamw_torch_fused",
 }
@@ -53,7 +54,9 @@ class _StepTimes(transformers.TrainerCallback):
 
 def _trainer(workload: Workload, examples: Sequence[Example], folder: str, **settings: Any) -> Any:
     tokenizer, model = _load(workload)
-    arguments = transformers.TrainingArguments(folder, use_cpu=True, report_to="none", **settings)
+    arguments = transformers.TrainingArguments(
+        folder, use_cpu=True, report_to="none", **TUNED, **settings
+    )
     return transformers.Trainer(
         model, arguments, train_dataset=_tokenise(tokenizer, examples), processing_class=tokenizer
     )
@@ -82,81 +85,27 @@ def train(workload: Workload, **settings: Any) -> dict[str, float]:
 
 
 def whole_run(workload: Workload) -> dict[str, float]:
-    """Three epochs at the defaults, scored like ours by the best of them."""
+    """Up to two epochs in bfloat16. It validates four times in each, and stops at the goal."""
     train_rows, validation = workload.split()
-    epochs = []
+    scores = []
 
     def validate(result: Any) -> dict[str, float]:
-        scores = score(TARGET, TARGET.encode(validation), TARGET.decide(result.predictions))
-        low, high = scores.intervals["macro_f1"]
-        epochs.append({"macro_f1": scores.metrics["macro_f1"], "margin": (high - low) / 2})
+        decided = TARGET.decide(result.predictions)
+        scores.append(measure(TARGET, TARGET.encode(validation), decided))
+        trainer.control.should_training_stop = scores[-1] >= workload.goal
         return {}
 
+    schedule = {"num_train_epochs": 2, "learning_rate": 2e-5, "warmup_steps": 0.1}
+    checks = {"eval_steps": math.ceil(len(train_rows) / BATCH_SIZE / 4), "save_strategy": "no"}
     with tempfile.TemporaryDirectory() as folder:
-        trainer = _trainer(workload, train_rows, folder)
-        trainer.args.eval_strategy = transformers.IntervalStrategy.EPOCH
+        trainer = _trainer(workload, train_rows, folder, bf16=True, **schedule, **checks)
+        trainer.args.eval_strategy = transformers.IntervalStrategy.STEPS
         trainer.eval_dataset = _tokenise(trainer.processing_class, validation)
         trainer.compute_metrics = validate
         trainer.train()
-    return max(epochs, key=lambda figures: figures["macro_f1"])
-
-
-def _time_prediction(
-    workload: Workload, tokenizer: Any, run: Callable[[Any], Any]
-) -> dict[str, float]:
-    def predict_all(examples: Sequence[Example]) -> None:
-        rows = sorted((row["input_ids"] for row in _tokenise(tokenizer, examples)), key=len)
-        for start in range(0, len(rows), BATCH_SIZE):
-            run(tokenizer.pad({"input_ids": rows[start : start + BATCH_SIZE]}, return_tensors="pt"))
-
-    examples = workload.examples()
-    predict_all(examples[:BATCH_SIZE])
-    started = time.perf_counter()
-    predict_all(examples)
-    return {"rows_a_second": len(examples) / (time.perf_counter() - started)}
-
-
-def predict(workload: Workload) -> dict[str, float]:
-    tokenizer, model = _load(workload)
-    with torch.inference_mode():
-        return _time_prediction(workload, tokenizer, lambda batch: model(**batch))
-
-
-def predict_onnx(workload: Workload) -> dict[str, float]:
-    import onnxruntime
-
-    tokenizer, model = _load(workload)
-    names = ["input_ids", "attention_mask"]
-    sample = tokenizer(["A short text", "A text that is longer"], padding=True, return_tensors="pt")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = workload.threads
-    with tempfile.TemporaryDirectory() as folder:
-        axes = {name: {0: "rows", 1: "tokens"} for name in names}
-        path = f"{folder}/model.onnx"
-        torch.onnx.export(
-            model,
-            tuple(sample[name] for name in names),
-            path,
-            input_names=names,
-            dynamic_axes=axes,
-            dynamo=False,
-        )
-        session = onnxruntime.InferenceSession(path, options)
-    return _time_prediction(
-        workload,
-        tokenizer,
-        lambda batch: session.run(None, {name: np.asarray(batch[name]) for name in names}),
-    )
+        trainer.save_model()
+    return {"macro_f1": max(scores)}
 
 
 if __name__ == "__main__":
-    serve(
-        {
-            "train": train,
-            "train_tuned": partial(train, **TUNED),
-            "train_bfloat16": partial(train, bf16=True, **TUNED),
-            "whole_run": whole_run,
-            "predict": predict,
-            "predict_onnx": predict_onnx,
-        }
-    )
+    serve({"train": train, "train_bfloat16": partial(train, bf16=True), "whole_run": whole_run})

@@ -5,7 +5,6 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.compare import measure
 from benchmarks.workload import Workload
 from keras_figlang.data.tasks.built_in import TASKS
 
@@ -33,7 +32,7 @@ def main() -> None:
     for copies in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             rows = write_copies(Path(folder), copies)
-            figures = measure("ours", "small_run", workload, FIGLANG_DATA_DIR=folder)
+            figures = workload.measure("ours", "small_run", FIGLANG_DATA_DIR=folder)
         print(f"{rows} rows: {figures['minutes']:.1f} min, {figures['peak_gb']:.2f} GB", flush=True)
 
 

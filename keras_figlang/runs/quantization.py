@@ -52,7 +52,7 @@ class Agreement(BaseModel, frozen=True):
                 heads.split(other)[name],
                 predictor.target,
             )
-            difference = np.nan_to_num(np.abs(before - after), nan=1.0).max(axis=1).mean()
+            difference = np.nan_to_num(np.abs(before - after), nan=np.inf).max(axis=1).mean()
             differences.append(difference / (target.spread if isinstance(target, Score) else 1))
             if not isinstance(target, Score):
                 had, has = predictor.decide(before).T == 1, predictor.decide(after).T == 1

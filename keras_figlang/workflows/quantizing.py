@@ -45,10 +45,12 @@ def quantize(run: Run, data: TrainingData) -> None:
     log.info("Converting to int8")
     try:
         _write_models(run, _sample(data.train, _STATISTICS_ROWS))
-    except NotConvertible:
+        agreement = _agreement(run, heads, _checked_rows(data))
+    # The second is from the interpreter.
+    except (NotConvertible, RuntimeError):
         log.info("It predicts in float32, since LiteRT lacks an operation that it uses.")
+        shutil.rmtree(stage.folder, ignore_errors=True)
         return stage.finish({"precision": "float32"})
-    agreement = _agreement(run, heads, _checked_rows(data))
     precision = "int8" if agreement.passes else "float32"
     log.info("It predicts in %s: %s.", precision, agreement)
     if not agreement.passes:

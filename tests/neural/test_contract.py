@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
+from keras_figlang.neural.inference.litert import convert_members
 from keras_figlang.neural.models.network import Network
 from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
@@ -20,6 +21,8 @@ from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.objectives import Objective
 from keras_figlang.neural.training.steps import Steps
 from keras_figlang.recipes.choosing import choose_recipe
+from keras_figlang.recipes.loading import in_int8
+from keras_figlang.runs.arrays import write_arrays
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.interfaces import TrainingData
@@ -220,3 +223,14 @@ def test_the_training_step_compiles_with_xla_in_bfloat16_at_fixed_shapes(trained
         result = steps.train(fed, rate=1e-3, step=step)
         assert 0.3 < result.loss < 1.5 and result.gradient_norm > 0
     assert network.whole.compute_dtype == "bfloat16"
+
+
+def test_int8_follows_float32_whatever_a_rows_neighbours(trained, tmp_path):
+    predictor, rows = trained.recipe.load(DEMO.target, trained.stage), DEMO.read("test")[:30]
+    content, _ = convert_members(predictor.members, [DEMO.target], rows[:20])
+    write_arrays(tmp_path / "models.npz", [("model", np.frombuffer(content, np.uint8))])
+    converted, rows = in_int8(predictor, tmp_path / "models.npz"), [*AWKWARD, *rows[20:]]
+    exact, found = predictor.predict(rows), converted.predict(rows)
+    assert 1e-6 < np.abs(found - exact).mean() < exact[:, 1].std() / 5
+    np.testing.assert_array_equal(converted.predict(rows[::-3]), found[::-3])
+    np.testing.assert_array_equal(converted.predict(rows[:1]), found[:1])

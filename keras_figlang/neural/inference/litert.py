@@ -104,11 +104,11 @@ class Conversion:
             for name, layer in self._projections.items():
                 layer.call = partial(watched, name)
             self._ensemble.logits(inputs)
-            joined = {name: tf.concat(states, 0) for name, states in seen.items()}
+            joined = {name: tf.concat(states, 0) for name, states in seen.items() if states}
             return {name: tf.reduce_mean(tf.stack([x, x * x]), 1) for name, x in joined.items()}
 
         rows = [moments(model_inputs([row])) for row in self._ensemble.preprocessor.rows(examples)]
-        means = {name: np.mean([row[name] for row in rows], 0) for name in self._projections}
+        means = {name: np.mean([row[name] for row in rows], 0) for name in rows[0]}
         return {
             name: np.stack([mean, np.sqrt((square - mean**2).clip(0))])
             for name, (mean, square) in means.items()
@@ -123,7 +123,7 @@ class Conversion:
         """`outputs` runs the ensemble. Without `statistics`, all stays in float32."""
         weights = _Weights()
         for name, layer in self._projections.items():
-            layer.call = weights.projection(layer, None if statistics is None else statistics[name])
+            layer.call = weights.projection(layer, (statistics or {}).get(name))
         for table in self._tables:
             table.call = weights.table(table, in_int8=statistics is not None)
 

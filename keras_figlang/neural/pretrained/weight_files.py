@@ -28,9 +28,9 @@ class WeightFiles:
         return name in self._stored
 
     def tensor(self, name: str) -> np.ndarray:
+        """In float32, however it is stored."""
         import ml_dtypes  # noqa: F401  Gives NumPy bfloat16, and is slow to import.
 
-        """In float32, however it is stored."""
         if name not in self:
             raise InputError(f"{self._model} has no weight named {name}.")
         path, stored_name = self._stored[name]

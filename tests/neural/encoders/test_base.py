@@ -1,8 +1,11 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from keras_figlang.layers import BertLayer
+from keras_figlang.neural.encoders.base import Dropout
+from keras_figlang.neural.encoders.transformer import exact_gelu
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from tests.support.tiny_encoders import FAMILIES
 
@@ -63,3 +66,21 @@ def test_sublayers_take_the_constructors_arguments(encoders):
     layer = BertLayer(config, dtype="mixed_bfloat16", trainable=False)
     for each in (layer, BertLayer.from_config(layer.get_config())):
         assert (each.expand.compute_dtype, each.expand.trainable) == ("bfloat16", False)
+
+
+def test_dropout_drops_its_share_anew_each_time_and_keeps_the_mean():
+    layer, ones = Dropout(0.1, seed=0), tf.ones([333, 301])
+    first, second = (layer(ones, training=True).numpy() for _ in range(2))
+    assert (first == 0).mean() == pytest.approx(0.1, abs=0.005)
+    assert first.mean() == pytest.approx(1, abs=0.005)
+    assert ((first == 0) & (second == 0)).mean() == pytest.approx(0.01, abs=0.002)
+    assert layer(ones).numpy().all()
+
+
+def test_gelu_is_the_same_in_training_and_so_is_its_gradient():
+    inputs = tf.linspace(-8.0, 8.0, 101)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(inputs)
+        outputs = [exact_gelu(inputs, training) for training in (True, False)]
+    np.testing.assert_allclose(*outputs, atol=2e-6)
+    np.testing.assert_allclose(*(tape.gradient(each, inputs) for each in outputs), atol=2e-6)

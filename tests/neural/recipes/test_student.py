@@ -5,6 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
+import keras_figlang
 from keras_figlang.cli.main import main
 from keras_figlang.data.examples import Example
 from keras_figlang.data.tasks.built_in import TASKS
@@ -13,10 +14,13 @@ from keras_figlang.neural.models.word_vectors import word_vectors, word_vocabula
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.convolution import Convolution
 from keras_figlang.neural.training import fitting
+from keras_figlang.recipes.finished_run import FinishedRun
 from keras_figlang.recipes.loading import load_predictor
+from keras_figlang.recipes.students import small_student_of
 from keras_figlang.runs.run import Run
 from keras_figlang.workflows import finishing
 from tests.support.files import printed_rows, write_jsonl
+from tests.support.general_files import FIGLANG_TEXTS, write_general
 from tests.support.saved_models import serve
 
 ROWS = [*TASKS["demo"].read("test"), Example(0, "@USER"), Example(1, "İ 🙃 long " * 3000, ("a",))]
@@ -131,3 +135,24 @@ def test_common_words_come_first_and_each_has_a_vector_of_its_own(encoders, fami
     assert vocabulary.tokens[3:5] == ["the", "Rain"] and len(vocabulary.tokens) <= 12
     vectors = word_vectors(vocabulary, encoder, 4)
     assert vectors.shape == (len(vocabulary.tokens), 4) and len(np.unique(vectors[:5], axis=0)) == 5
+
+
+def test_small_learns_from_general_replies_that_share_no_text_with_the_task(
+    linear_run, encoders, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(finishing, "export", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    leaked, clear = FIGLANG_TEXTS["reddit_testing"][0], "A reply that only SARC has"
+    data_dir = write_general(tmp_path / "data", [(1, leaked, "Its parent"), (1, clear, "Another")])
+    teacher = FinishedRun(folder=str(linear_run))
+    built_in = small_student_of(teacher, TASKS["reddit"])
+    assert built_in.general_rows and not small_student_of(teacher, TASKS["demo"]).general_rows
+    flags = {"encoder": str(encoders["bert"]), "epochs": 1, "data_dir": data_dir}
+    with mock.patch.object(fitting, "LabelledRows", wraps=fitting.LabelledRows) as rows:
+        model = keras_figlang.train(task="demo", recipe=built_in, **flags)
+    _, data, _ = rows.call_args.args
+    pool = {row.response: row for row in data.unlabelled}
+    assert model.folder.name == "demo-small" and leaked not in pool
+    assert pool[clear].teacher and pool[clear].label is None
+    # The general files repeat the demo's rows.
+    assert not pool.keys() & {row.response for row in data.validation}

@@ -59,3 +59,17 @@ def test_a_gpu_in_use_cannot_be_hidden(monkeypatch):
     monkeypatch.setattr(tf.config, "set_visible_devices", mock.Mock(side_effect=RuntimeError))
     with pytest.raises(InputError, match="in a new process"):
         open_devices.__wrapped__(Execution("cpu"))
+
+
+def test_tensorflow_starts_without_keras_and_still_reaches_it():
+    script = """
+import sys
+from keras_figlang.neural.runtime.startup import start_tensorflow
+start_tensorflow()
+import keras_figlang.neural.inference.int8, tensorflow_text
+assert "keras" not in sys.modules
+import keras
+assert issubclass(tensorflow_text.keras.layers.ToDense, keras.Layer) and keras.optimizers.Adam()
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
