@@ -34,7 +34,8 @@ def compare_whole_runs(workload: Workload) -> None:
     for name, side in {"Ours": ours, "The Trainer": theirs}.items():
         score = f"validation macro-F1 {100 * side['macro_f1']:.1f}"
         print(f"{name}: {side['minutes']:.1f} minutes, {score}, {side['peak_gb']:.1f} GB")
-    print(f"Ratio: {theirs['minutes'] / ours['minutes']:.2f}")
+    bound = " or more, as it never got there" * (theirs["macro_f1"] < ours["macro_f1"])
+    print(f"Ratio: {theirs['minutes'] / ours['minutes']:.2f}{bound}")
 
 
 def compare_architectures(workload: Workload) -> None:

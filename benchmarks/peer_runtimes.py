@@ -1,7 +1,11 @@
-"""A run's own weights in transformers, ONNX Runtime and OpenVINO, at each of their settings."""
+"""A run's own weights in transformers, ONNX Runtime and OpenVINO, at each of their settings.
+
+Each runs a stream of batches on every core, which is faster than all cores on one batch.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -71,14 +75,14 @@ def _padded(arrays: Sequence[np.ndarray], value: int) -> np.ndarray:
 
 
 def in_transformers(network: NetworkRecord, precision: str, threads: int, *_: Any) -> Runtime:
-    torch.set_num_threads(threads)
     model = Classifier(network).to(getattr(torch, precision))
+    streams = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=[1])
 
     @torch.inference_mode()
-    def run(batches: Sequence[Batch]) -> list[np.ndarray]:
-        return [model(*(torch.from_numpy(each[x]) for x in INPUTS)).numpy() for each in batches]
+    def run(batch: Batch) -> np.ndarray:
+        return model(*(torch.from_numpy(batch[name]) for name in INPUTS)).numpy()
 
-    return run
+    return lambda batches: list(streams.map(run, batches))
 
 
 def _as_onnx(network: NetworkRecord, sample: Batch, folder: Path) -> Path:
@@ -111,9 +115,10 @@ def in_onnx_runtime(
         quantizer.process()
         quantizer.model.save_model_to_file(str(path))
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
-    return lambda batches: [session.run(None, batch)[0] for batch in batches]
+    streams = ThreadPoolExecutor(threads)
+    return lambda batches: list(streams.map(lambda batch: session.run(None, batch)[0], batches))
 
 
 def in_openvino(
@@ -138,7 +143,6 @@ def in_openvino(
                 ignored_scope=nncf.IgnoredScope(patterns=spared),
             )
         openvino.save_model(model, path, compress_to_fp16=False)
-    # A stream for each core is faster than all cores on one batch.
     settings = {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": str(threads)}
     if precision in ("float32", "int8-dynamic"):
         settings["INFERENCE_PRECISION_HINT"] = "f32"

@@ -16,11 +16,16 @@ def column(name: str, key: str, value: str) -> dict[str, float]:
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "scores", nargs="*", metavar="RUN=SCORE", help="for a run that is no row of the table"
+    )
+    more = (each.split("=") for each in parser.parse_args().scores)
     speeds, scores = (
         column("speeds.csv", "name", "rows_a_second"),
         column("table.csv", "row", "ours"),
     )
+    scores |= {name: float(score) / 100 for name, score in more}
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
     axes.set(xscale="log", xlabel="Rows a second, on two cores", ylabel="Reddit test macro-F1")

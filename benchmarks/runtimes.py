@@ -96,8 +96,8 @@ def peer(run: str, folder: str, name: str, precision: str, size: int | None) -> 
         return np.vstack(runtime(peer_runtimes.batches(rows, best)))[np.argsort(order)]
 
     best = size or max(BATCH_SIZES, key=trial)
-    # OpenVINO compiles kernels for each new shape, which a long job would pay for once.
-    predict() if name == "OpenVINO" else runtime(peer_runtimes.batches(rows[-best:], best))
+    # Kernels are compiled for each new shape, which a long job would pay for once.
+    predict()
     speed, outputs = rate(predict, len(rows))
     return {"speed": speed, "size": best, "outputs": outputs.tolist()}
 
@@ -121,13 +121,13 @@ def fastest_settings(run: str, folder: str) -> dict[str, tuple]:
         "| Runtime | Rows a second | Mean difference | Least kept | Passes |\n" + "|---" * 5 + "|"
     )
     for title, found in {"Ours, float32": exact, "Ours": job("ours", run)}.items():
-        passes(title, found, np.array(found["outputs"]))
+        assert passes(title, found, np.array(found["outputs"]))
     best: dict[str, tuple] = {}
     for name, precisions in SETTINGS.items():
         speed = 0.0
         for precision in precisions:
-            # It is the slowest, and so is tried only if nothing else passes.
-            if precision == "float32" and speed:
+            # It is about as slow as ours, and so is not tried once another setting has beaten that.
+            if precision == "float32" and speed > exact["speed"]:
                 continue
             found = job("peer", run, folder, name, precision, None)
             outputs = predictor.calibration.apply(predictor.target, np.array(found["outputs"]))

@@ -271,7 +271,7 @@ class Model:
             threshold=threshold,
             label=label,
         )
-        return Model(tune(self._run, request))
+        return Model(replace(tune(self._run, request), in_float32=self._run.in_float32))
 
     def suggest(
         self,

@@ -143,7 +143,7 @@ class Reproduction:
         with tempfile.TemporaryDirectory() as folder:
             posts = Path(folder, "posts.jsonl")
             write_text(posts, "".join(f"{json.dumps(row)}\n" for row in rows))
-            run_command(["predict", str(run), str(posts), "--output", str(output)])
+            run_command(["predict", str(run), str(posts), "--output", str(output)], on_cpu=True)
 
 
 def _recipe(run: Run, row: TableRow) -> Fields:

@@ -123,7 +123,7 @@ def _export_litert(run: Run, heads: Heads, path: Path) -> None:
         content = export_litert(networks, predictor, statistics)
     except NotConvertible as error:
         raise InputError(
-            "LiteRT lacks an operation that this run uses. Export it as a SavedModel."
+            f"This run cannot be converted: {error}. Export it as a SavedModel."
         ) from error
     with atomic_file(path) as file:
         file.write(content)

@@ -3,7 +3,10 @@
 import logging
 import random
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,13 +35,12 @@ _LEAST_CHECKED_ROWS, _MOST_CHECKED_ROWS = 100, 500
 
 def quantize(run: Run, data: TrainingData) -> None:
     """Skipped if an earlier attempt got through it. Formats 1 and 2 predict as they did."""
+    _discard_if_damaged(run)
     stage, heads = run.quantization.stage, load_heads(run.with_precision("float32"))
-    if stage.finished:
-        return _mend(run)
     encoders = [each.settings.encoder for members, _ in _ensembles(heads) for _, each in members]
-    widest = max((encoder.width for encoder in encoders), default=0)
-    if run.record.format_version < 3 or widest < MIN_WIDTH or run.has_tf_hub_encoder:
-        return None
+    gains = any(encoder.width >= MIN_WIDTH for encoder in encoders) and not run.has_tf_hub_encoder
+    if stage.finished or run.record.format_version < 3 or not gains:
+        return
     start_tensorflow()
     from keras_figlang.neural.inference.litert import NotConvertible
 
@@ -47,22 +49,22 @@ def quantize(run: Run, data: TrainingData) -> None:
         _write_models(run, _sample(data.train, _STATISTICS_ROWS))
         agreement = _agreement(run, heads, _checked_rows(data))
     # The second is from the interpreter.
-    except (NotConvertible, RuntimeError):
-        log.info("It predicts in float32, since LiteRT lacks an operation that it uses.")
-        shutil.rmtree(stage.folder, ignore_errors=True)
-        return stage.finish({"precision": "float32"})
-    precision = "int8" if agreement.passes else "float32"
-    log.info("It predicts in %s: %s.", precision, agreement)
-    if not agreement.passes:
-        shutil.rmtree(stage.folder)
-    return stage.finish({"precision": precision, "agreement": agreement.model_dump()})
+    except (NotConvertible, RuntimeError) as error:
+        _leave_in_float32(run, error)
+        return
+    if agreement.passes:
+        log.info("It predicts in int8: %s.", agreement)
+        stage.finish({"precision": "int8", "agreement": agreement.model_dump()})
+    else:
+        _leave_in_float32(run, agreement, agreement=agreement.model_dump())
 
 
 def restore_models(run: Run) -> None:
-    """From the stored statistics, for a copy of the run that has only those."""
+    """For a copy that has only the statistics. In a new process, so that this one may yet fork."""
     if run.quantization.precision == "int8":
-        start_tensorflow()
-        _write_models(run, rows=None)
+        command = [sys.executable, "-m", __name__, str(run.folder)]
+        if subprocess.run(command, capture_output=True).returncode:
+            _leave_in_float32(run, "its int8 form could not be made again")
 
 
 def stored_statistics(run: Run, members: Members) -> dict[str, np.ndarray]:
@@ -73,14 +75,26 @@ def stored_statistics(run: Run, members: Members) -> dict[str, np.ndarray]:
         }
 
 
-def _mend(run: Run) -> None:
+def require_whole(run: Run) -> None:
+    """Reading checks each array against its checksum."""
+    files = run.quantization.statistics, run.quantization.models
+    for path in files if run.quantization.precision == "int8" else ():
+        with open_arrays(path) as arrays:
+            dict(arrays)
+
+
+def _discard_if_damaged(run: Run) -> None:
     try:
-        if run.precision == "int8":
-            with open_arrays(run.quantization.models) as arrays:
-                dict(arrays)
+        require_whole(run)
     except InputError:
-        log.warning("%s is damaged, and will be written again.", run.quantization.models)
-        restore_models(run)
+        log.warning("%s is damaged, and will be written again.", run.quantization.stage.folder)
+        shutil.rmtree(run.quantization.stage.folder)
+
+
+def _leave_in_float32(run: Run, cause: object, **record: Any) -> None:
+    log.info("It predicts in float32: %s.", cause)
+    shutil.rmtree(run.quantization.stage.folder, ignore_errors=True)
+    run.quantization.stage.finish({"precision": "float32"} | record)
 
 
 def _ensembles(heads: Heads) -> list[tuple[Members, Sequence[Target]]]:
@@ -133,3 +147,8 @@ def _checked_rows(data: TrainingData) -> list[Example]:
 
 def _sample(rows: Sequence[Example], most: int, seed: int = 0) -> list[Example]:
     return random.Random(seed).sample(rows, min(most, len(rows)))
+
+
+if __name__ == "__main__":
+    start_tensorflow()
+    _write_models(Run.open(Path(sys.argv[1])), rows=None)

@@ -14,7 +14,7 @@ from keras_figlang.neural.pretrained.model_files import ModelFiles
 from keras_figlang.recipes.choosing import require_runs_are_teachers
 from keras_figlang.recipes.loading import load_heads, recipe_of
 from keras_figlang.runs.run import RECORD_FILE, Run
-from keras_figlang.workflows.quantizing import restore_models
+from keras_figlang.workflows.quantizing import require_whole, restore_models
 
 # The `model_type` in an uploaded run's config.json, which also lists its files.
 LIBRARY = "keras_figlang"
@@ -72,6 +72,7 @@ def fetch(files: ModelFiles, folder: Path) -> None:
 
 def _prepare(run: Run, folder: Path) -> None:
     run.model.manifest()
+    require_whole(run)
     _require_plain_data(run)
     everything = {path.relative_to(run.folder).as_posix(): path for path in run.folder.rglob("*")}
     shared = {name: path for name, path in everything.items() if _SHARED_FILE.fullmatch(name)}

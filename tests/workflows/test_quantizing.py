@@ -26,7 +26,7 @@ from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.predictor import Predictor
 from keras_figlang.runs.quantization import Agreement
 from keras_figlang.runs.run import Run
-from keras_figlang.workflows import finishing, quantizing
+from keras_figlang.workflows import finishing, quantizing, sharing
 from tests.support.files import printed_rows
 from tests.support.hub import NAME, NEW, OLD, Hub, serving
 from tests.support.tiny_encoders import WIDTH
@@ -161,6 +161,8 @@ def test_a_damaged_file_is_refused_and_training_again_mends_it(model, encoders, 
     run.quantization.models.write_bytes(content)
     with pytest.raises(InputError, match=r"models\.npz is missing or damaged"):
         keras_figlang.load(run.folder).predict(POSTS)
+    with pytest.raises(InputError, match="damaged"):
+        sharing._prepare(run, tmp_path / "upload")
     assert train(encoders["roberta"], run.folder, two_folds).predict(POSTS) == model.predict(POSTS)
 
 

@@ -127,12 +127,15 @@ def load_ensembles(
     devices = open_devices(training) if training else None
     cached = bool(devices and not devices.compiled)
     ensembles = []
-    for group in in_ensembles(members):
-        weights, stored = zip(*group, strict=True)
+    for base in dict.fromkeys(member.base for _, member in members):
+        on_base = [each for each in members if each[1].base == base]
+        stored = [member for _, member in on_base]
         with computing_in(devices.precision) if devices and cached else nullcontext():
-            networks = list(zip(weights, load_networks(stored), strict=True))
-        vocabulary, text = load_vocabulary(stored[0].base), stored[0].text
-        ensembles.append(SharedTrunkEnsemble(networks, vocabulary, text, targets, cached=cached))
+            networks = dict(zip(map(id, stored), load_networks(stored), strict=True))
+        vocabulary = load_vocabulary(base)
+        for group in in_ensembles(on_base):
+            alike, text = [(weight, networks[id(each)]) for weight, each in group], group[0][1].text
+            ensembles.append(SharedTrunkEnsemble(alike, vocabulary, text, targets, cached=cached))
     return ensembles
 
 

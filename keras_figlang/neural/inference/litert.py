@@ -17,6 +17,7 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
+from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
@@ -34,10 +35,12 @@ Tensors = dict[str, tf.Tensor]
 Statistics = Mapping[str, np.ndarray]
 # That of FULLY_CONNECTED, from which float inputs may meet int8 weights with a scale for each unit.
 _HYBRID_VERSION = 12
+# A flatbuffer's limit, less room for the graph.
+_MOST_BYTES = 2**31 - 2**25
 
 
 class NotConvertible(Exception):
-    """A user's architecture or family has an operation that LiteRT lacks."""
+    """Its message is the cause."""
 
 
 def convert_members(
@@ -127,6 +130,9 @@ class Conversion:
         for table in self._tables:
             table.call = weights.table(table, in_int8=statistics is not None)
 
+        if weights.bytes > _MOST_BYTES:
+            raise NotConvertible("its weights pass the 2 GB that a LiteRT file holds")
+
         def traced(inputs: Tensors, given: Tensors) -> Tensors:
             weights.traced = given
             return outputs(inputs)
@@ -137,9 +143,8 @@ class Conversion:
         with quietly():
             try:
                 content = tf.lite.TFLiteConverter.from_concrete_functions([graph]).convert()
-            # Its own class of error is not public.
-            except Exception as error:
-                raise NotConvertible from error
+            except ConverterError as error:
+                raise NotConvertible("LiteRT lacks an operation that it uses") from error
         model = flatbuffer_utils.convert_bytearray_to_object(content)
         weights.put_into(model)
         _add_signature(model, sorted(graph.structured_outputs))
@@ -156,6 +161,10 @@ class _Weights:
         self.specs: dict[str, tf.TensorSpec] = {}
         self.traced: Tensors = {}
         self._arrays: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}
+
+    @property
+    def bytes(self) -> int:
+        return sum(array.nbytes for array, _ in self._arrays.values())
 
     def projection(self, layer: Projection, statistics: np.ndarray | None) -> Callable:
         kernel = layer.kernel.numpy()

@@ -20,7 +20,7 @@ from keras_figlang.runs.state_cache import CHECKSUM_BYTES, StateCache
 log = logging.getLogger(__name__)
 
 # Raise this when the trunk's arithmetic or the entries' layout changes.
-_ENTRY_VERSION = 1
+_ENTRY_VERSION = 2
 
 
 class TrunkStates:
