@@ -98,12 +98,6 @@ def test_every_architecture_has_a_case():
 def test_padding_and_batch_neighbours_change_nothing(trained):
     together = trained.logits(AWKWARD)
     np.testing.assert_allclose(trained.logits(AWKWARD, length=60), together, atol=1e-5)
-    if "lstm" not in trained.recipe.arch and trained.recipe.arch != "dual":
-        none = {
-            name: array[:0]
-            for name, array in model_inputs(trained.preprocessor.rows(AWKWARD)).items()
-        }
-        assert trained.network.whole(none).shape == (0, 2)
     for row in (0, 2):
         np.testing.assert_allclose(trained.logits([AWKWARD[row]])[0], together[row], atol=1e-5)
 

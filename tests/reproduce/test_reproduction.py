@@ -72,7 +72,7 @@ def test_a_row_is_run_once_and_its_table_comes_from_its_predictions(
 def test_rows_share_their_general_model_and_record_no_path(
     figlang, encoders, tmp_path, monkeypatch
 ):
-    def in_process(arguments, tick=lambda seconds: None):
+    def in_process(arguments, tick=lambda seconds: None, on_cpu=False):
         assert main(arguments) == 0
         tick(60)
 

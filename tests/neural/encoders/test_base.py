@@ -84,3 +84,9 @@ def test_gelu_is_the_same_in_training_and_so_is_its_gradient():
         outputs = [exact_gelu(inputs, training) for training in (True, False)]
     np.testing.assert_allclose(*outputs, atol=2e-6)
     np.testing.assert_allclose(*(tape.gradient(each, inputs) for each in outputs), atol=2e-6)
+
+
+def test_a_layer_takes_a_batch_of_no_rows(encoders):
+    config = Pretrained(str(encoders["bert"])).config
+    states = tf.zeros([0, 8, config.width])
+    assert BertLayer(config)(states, ROLES[:0]).shape == states.shape
