@@ -1,9 +1,11 @@
 """Prediction in int8 on a CPU, through LiteRT."""
 
+import math
 import os
 import queue
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import numpy as np
@@ -15,13 +17,15 @@ from keras_figlang.neural.pretrained.vocabulary import load_vocabulary
 from keras_figlang.neural.runtime.startup import quietly
 from keras_figlang.neural.specs.records import Members, ensemble_key, views_of
 from keras_figlang.neural.specs.settings import RESPONSE
-from keras_figlang.neural.text.batches import model_inputs
+from keras_figlang.neural.text.batches import batches_by_length, model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
 from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.progress import progress_bar
 
 # Each interpreter packs a copy of the weights for itself.
 _MOST_INTERPRETERS = 4
+# A thread takes this many rows at a time, or fewer where that would leave the others idle.
+_GROUP_ROWS = 8
 _ONE_TOKEN = Tokens(np.zeros(1, np.int32), np.full(1, RESPONSE, np.int32))
 
 
@@ -44,25 +48,33 @@ class Int8Ensemble:
         self._lone = _Interpreters(content, 1, self._workers) if cores > 1 else self._shared
         # LiteRT announces itself once, on standard error.
         with quietly():
-            self._lone.run(model_inputs([dict.fromkeys(views_of(members), _ONE_TOKEN)]))
+            self._lone.run([dict.fromkeys(views_of(members), _ONE_TOKEN)])
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         rows = self._preprocessor.rows(examples)
         if len(rows) == 1:
-            return self._outputs(self._lone, rows[0])[None]
+            return self._outputs(self._lone, rows)
+        # Rows of one length reuse the interpreter's plan of memory.
+        groups = batches_by_length(rows, min(_GROUP_ROWS, math.ceil(len(rows) / _GROUP_ROWS**2)))[
+            ::-1
+        ]
         outputs, pool = [], ThreadPoolExecutor(self._workers)
         try:
             with progress_bar("Predicting", total=len(rows), delay=5) as bar:
-                for each in pool.map(lambda row: self._outputs(self._shared, row), rows):
+                work = ([rows[number] for number in numbers] for numbers in groups)
+                for each in pool.map(partial(self._outputs, self._shared), work):
                     outputs.append(each)
-                    bar.update()
+                    bar.update(len(each))
         finally:
             pool.shutdown(cancel_futures=True)
-        return np.stack(outputs)
+        return np.vstack(outputs)[np.argsort(np.concatenate(groups))]
 
-    def _outputs(self, interpreters: "_Interpreters", row: TokenRow) -> np.ndarray:
-        by_member = interpreters.run(model_inputs([row]))
-        return np.sum([weight * by_member[name][0] for weight, name in self._weights], axis=0)
+    def _outputs(self, interpreters: "_Interpreters", rows: Sequence[TokenRow]) -> np.ndarray:
+        found = interpreters.run(rows)
+        members = [
+            weight * np.vstack([row[name] for row in found]) for weight, name in self._weights
+        ]
+        return np.sum(members, axis=0)
 
 
 class _Interpreters:
@@ -74,13 +86,13 @@ class _Interpreters:
         for _ in range(count):
             self._idle.put(None)
 
-    def run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def run(self, rows: Sequence[TokenRow]) -> list[dict[str, np.ndarray]]:
         runner = self._idle.get()
         try:
             if runner is None:
                 interpreter = Interpreter(model_content=self._content, num_threads=self._threads)
                 runner = interpreter.get_signature_runner()
-            return runner(**inputs)
+            return [runner(**model_inputs([row])) for row in rows]
         finally:
             self._idle.put(runner)
 

@@ -82,8 +82,10 @@ class Conversion:
         for _, network in ensemble.members:
             network.avoid_cudnn()
             layers |= {id(layer): layer for layer in network.whole._flatten_layers()}
+        # Picking out positions is wasted where they are all wanted.
+        wasted = ("tokens", "response") if ensemble.text.turns == 0 else ("tokens",)
         for layer in layers.values():
-            if isinstance(layer, TransformerLayer) and layer.positions == "tokens":
+            if isinstance(layer, TransformerLayer) and layer.positions in wasted:
                 layer.positions = "all"
         projections = (layer for layer in layers.values() if isinstance(layer, Projection))
         self._projections: dict[str, keras.Layer] = {str(n): x for n, x in enumerate(projections)}
