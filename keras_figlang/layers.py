@@ -5,6 +5,7 @@ from keras_figlang.neural.encoders.base import EncoderLayer
 from keras_figlang.neural.encoders.bert import BertEmbeddings, BertLayer, BertMLMHead
 from keras_figlang.neural.encoders.transformer import TransformerLayer
 from keras_figlang.neural.inference.keras_file import Predictions, Tokenize
+from keras_figlang.neural.models import recurrent  # noqa: F401  Likewise.
 from keras_figlang.neural.models.graph import JoinInTime
 from keras_figlang.neural.models.masked_lm import MLMLoss
 from keras_figlang.neural.models.word_network import Pack, Pool

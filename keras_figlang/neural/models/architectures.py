@@ -25,10 +25,12 @@ def single(graph: "Graph") -> Tensor:
 
 @register_architecture("lstm", layers=2)
 def lstm(graph: "Graph") -> Tensor:
-    from keras import layers, ops
+    from keras import ops
+
+    from keras_figlang.neural.models.recurrent import LSTM
 
     (below, last), roles = graph.encode("conversation")
-    recurrent = layers.LSTM(graph.settings.lstm_units, name="lstm")
+    recurrent = LSTM(graph.settings.lstm_units, name="lstm")
     summary = recurrent(ops.concatenate([last, below], -1), mask=graph.mask(roles))
     return graph.head(ops.concatenate([summary, graph.pool(last, roles)], -1))
 
@@ -68,10 +70,12 @@ def siamese_or(graph: "Graph") -> Tensor:
 def dual(graph: "Graph") -> Tensor:
     from keras import layers, ops
 
+    from keras_figlang.neural.models.recurrent import LSTM
+
     (response,), response_roles = graph.encode("response", encoder="response_encoder")
     (context,), context_roles = graph.encode("context", encoder="context_encoder")
     states, roles = graph.join(response, response_roles, context, context_roles)
-    recurrent = layers.LSTM(
+    recurrent = LSTM(
         graph.settings.lstm_units, return_sequences=True, return_state=True, name="lstm"
     )
     outputs, forward, _, backward, _ = layers.Bidirectional(recurrent, name="bilstm")(

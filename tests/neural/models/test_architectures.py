@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.models.graph import JoinInTime
 from keras_figlang.neural.models.network import Network
+from keras_figlang.neural.models.recurrent import LSTM
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.recipes.fine_tune import FineTune
 
@@ -42,6 +43,7 @@ def test_a_graph_for_export_has_no_op_that_needs_a_gpu(encoders, monkeypatch, ar
     monkeypatch.setattr(
         sys.modules["keras.src.backend.tensorflow.rnn"], "_is_gpu_available", lambda: True
     )
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
     config = Pretrained(str(encoders["bert"])).config.model_copy(update={"layers": 1})
     network = Network(FineTune(arch=arch).network(config, TASKS["demo"].target))
     inputs = {name: tf.TensorSpec([None, None], tf.int32) for name in network.whole.input}
@@ -53,3 +55,17 @@ def test_a_graph_for_export_has_no_op_that_needs_a_gpu(encoders, monkeypatch, ar
     assert uses_cudnn()
     network.avoid_cudnn()
     assert not uses_cudnn()
+
+
+def test_our_lstm_computes_what_that_of_keras_does():
+    states = np.random.default_rng(0).normal(size=(3, 5, 4)).astype("float32")
+    mask = np.arange(5) < np.array([[5], [3], [1]])
+    ours, theirs = (
+        keras.layers.Bidirectional(kind(6, return_sequences=True, return_state=True))
+        for kind in (LSTM, keras.layers.LSTM)
+    )
+    expected = theirs(states, mask=mask)
+    ours.build(states.shape)
+    ours.set_weights(theirs.get_weights())
+    for found, each in zip(ours(states, mask=mask), expected, strict=True):
+        np.testing.assert_allclose(found, each, atol=1e-6)
