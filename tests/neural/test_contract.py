@@ -232,5 +232,5 @@ def test_int8_follows_float32_whatever_a_rows_neighbours(trained, tmp_path):
     converted, rows = in_int8(predictor, tmp_path / "models.npz"), [*AWKWARD, *rows[20:]]
     exact, found = predictor.predict(rows), converted.predict(rows)
     assert 1e-6 < np.abs(found - exact).mean() < exact[:, 1].std() / 5
-    np.testing.assert_array_equal(converted.predict(rows[::-3]), found[::-3])
+    np.testing.assert_array_equal(converted.predict(rows[::-3] * 3), np.tile(found[::-3], (3, 1)))
     np.testing.assert_array_equal(converted.predict(rows[:1]), found[:1])

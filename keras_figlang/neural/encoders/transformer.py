@@ -37,11 +37,6 @@ def _gelu_with_gradient(inputs: Tensor) -> tuple[Tensor, Callable[[Tensor], Tens
     return tf.cast(wide * cdf, inputs.dtype), gradient
 
 
-def _rows_and_tokens(roles: Tensor) -> tuple[Tensor, Tensor]:
-    """For a reshape. That of one row is then a constant, which LiteRT's fast kernels need."""
-    return (1, -1) if roles.shape[0] == 1 else ops.shape(roles)
-
-
 class TransformerLayer(EncoderLayer):
     """States [rows, tokens, width] and roles [rows, tokens] to states.
 
@@ -83,7 +78,7 @@ class TransformerLayer(EncoderLayer):
     def by_head(self, flat: Tensor, roles: Tensor) -> Tensor:
         """[rows * tokens, width] as [rows, heads, tokens, width / heads]."""
         heads = self.config.heads
-        split = ops.reshape(flat, (*_rows_and_tokens(roles), heads, self.config.width // heads))
+        split = ops.reshape(flat, (*ops.shape(roles), heads, self.config.width // heads))
         return ops.transpose(split, (0, 2, 1, 3))
 
     def attention_weights(
@@ -107,7 +102,7 @@ class TransformerLayer(EncoderLayer):
         return keras.KerasTensor(states.shape, self.compute_dtype)
 
     def call(self, states: Tensor, roles: Tensor, training: bool = False) -> Tensor:
-        width = states.shape[-1]
+        rows, tokens, width = ops.shape(states)
         # As one matrix: on three axes, TensorFlow finds each row's kernel gradient apart.
         flat = ops.reshape(states, (-1, width))
         mixed = self.attend(flat, roles, training)
@@ -119,7 +114,7 @@ class TransformerLayer(EncoderLayer):
                 tf.gather_nd(flat, positions), tf.gather_nd(mixed, positions), training
             )
             output = tf.scatter_nd(positions, output, tf.shape(flat))
-        return ops.reshape(output, (*_rows_and_tokens(roles), width))
+        return ops.reshape(output, (rows, tokens, width))
 
     def _is_wanted(self, roles: Tensor) -> Tensor:
         if self.positions == "cls":

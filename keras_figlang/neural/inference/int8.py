@@ -1,6 +1,5 @@
 """Prediction in int8 on a CPU, through LiteRT."""
 
-import math
 import os
 import queue
 from collections.abc import Sequence
@@ -17,15 +16,15 @@ from keras_figlang.neural.pretrained.vocabulary import load_vocabulary
 from keras_figlang.neural.runtime.startup import quietly
 from keras_figlang.neural.specs.records import Members, ensemble_key, views_of
 from keras_figlang.neural.specs.settings import RESPONSE
-from keras_figlang.neural.text.batches import batches_by_length, model_inputs
+from keras_figlang.neural.text.batches import model_inputs, unpadded_batches
 from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Tokens
 from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.progress import progress_bar
 
 # Each interpreter packs a copy of the weights for itself.
 _MOST_INTERPRETERS = 4
-# A thread takes this many rows at a time, or fewer where that would leave the others idle.
-_GROUP_ROWS = 8
+# Enough to be worth a pass over the weights, and few enough for the states to stay in the cache.
+_BATCH_TOKENS = 224
 _ONE_TOKEN = Tokens(np.zeros(1, np.int32), np.full(1, RESPONSE, np.int32))
 
 
@@ -54,25 +53,22 @@ class Int8Ensemble:
         rows = self._preprocessor.rows(examples)
         if len(rows) == 1:
             return self._outputs(self._lone, rows)
-        # Rows of one length reuse the interpreter's plan of memory.
-        groups = batches_by_length(rows, min(_GROUP_ROWS, math.ceil(len(rows) / _GROUP_ROWS**2)))[
-            ::-1
-        ]
+        batches = unpadded_batches(rows, _BATCH_TOKENS)
         outputs, pool = [], ThreadPoolExecutor(self._workers)
         try:
             with progress_bar("Predicting", total=len(rows), delay=5) as bar:
-                work = ([rows[number] for number in numbers] for numbers in groups)
+                work = ([rows[number] for number in numbers] for numbers in batches)
                 for each in pool.map(partial(self._outputs, self._shared), work):
                     outputs.append(each)
                     bar.update(len(each))
         finally:
             pool.shutdown(cancel_futures=True)
-        return np.vstack(outputs)[np.argsort(np.concatenate(groups))]
+        return np.vstack(outputs)[np.argsort(np.concatenate(batches))]
 
     def _outputs(self, interpreters: "_Interpreters", rows: Sequence[TokenRow]) -> np.ndarray:
         found = interpreters.run(rows)
         members = [
-            weight * np.vstack([row[name] for row in found]) for weight, name in self._weights
+            weight * np.vstack([each[name] for each in found]) for weight, name in self._weights
         ]
         return np.sum(members, axis=0)
 
@@ -87,14 +83,21 @@ class _Interpreters:
             self._idle.put(None)
 
     def run(self, rows: Sequence[TokenRow]) -> list[dict[str, np.ndarray]]:
+        """Of rows that have the same lengths, in one call if the model allows."""
         runner = self._idle.get()
         try:
             if runner is None:
                 interpreter = Interpreter(model_content=self._content, num_threads=self._threads)
                 runner = interpreter.get_signature_runner()
-            return [runner(**model_inputs([row])) for row in rows]
+            if len(rows) > 1 and _takes_one_row(runner):
+                return [runner(**model_inputs([row])) for row in rows]
+            return [runner(**model_inputs(rows))]
         finally:
             self._idle.put(runner)
+
+
+def _takes_one_row(runner: SignatureRunner) -> bool:
+    return any(each["shape_signature"][0] == 1 for each in runner.get_input_details().values())
 
 
 def _cores() -> int:

@@ -1,8 +1,8 @@
 """Converting networks to LiteRT, with their projections and word tables in int8.
 
-The result reads one row at a time, so it has no padding and no row depends on another. LiteRT
-quantises each token's activations as it goes. A few channels of a RoBERTa are huge, and would
-leave the others no precision, so each channel is first centred and smoothed (Xiao et al. 2023).
+The result reads rows of one length, without padding. LiteRT quantises each token's activations as
+it goes, so no row depends on another. A few channels of a RoBERTa are huge, and would leave the
+others no precision, so each channel is first centred and smoothed (Xiao et al. 2023).
 
 TensorFlow's converter takes 16 times the memory of the weights that it is shown. So the large ones
 are traced as inputs, and put into the file afterwards.
@@ -94,11 +94,14 @@ class Conversion:
             for layer in layers.values()
             if type(layer) is keras.layers.Embedding and layer.name == "tokens"
         ]
-        names = (f"{view}_{part}" for view in ensemble.views for part in ("tokens", "roles"))
-        self._inputs = {name: tf.TensorSpec([1, None], tf.int32, name) for name in names}
+        self._is_recurrent = any(isinstance(layer, keras.layers.RNN) for layer in layers.values())
+
+    def _inputs(self, rows: int | None) -> dict[str, tf.TensorSpec]:
+        names = (f"{view}_{part}" for view in self._ensemble.views for part in ("tokens", "roles"))
+        return {name: tf.TensorSpec([rows, None], tf.int32, name) for name in names}
 
     def statistics(self, examples: Sequence[Example]) -> dict[str, np.ndarray]:
-        @tf.function(input_signature=[self._inputs], autograph=False)
+        @tf.function(input_signature=[self._inputs(rows=1)], autograph=False)
         def moments(inputs: Tensors) -> Tensors:
             seen: dict[str, list[tf.Tensor]] = {name: [] for name in self._projections}
 
@@ -139,14 +142,14 @@ class Conversion:
             weights.traced = given
             return outputs(inputs)
 
-        graph = tf.function(traced, autograph=False).get_concrete_function(
-            self._inputs, weights.specs
-        )
-        with quietly():
-            try:
+        # A recurrent layer converts only for a fixed number of rows.
+        inputs = self._inputs(rows=1 if self._is_recurrent else None)
+        graph = tf.function(traced, autograph=False).get_concrete_function(inputs, weights.specs)
+        try:
+            with quietly():
                 content = tf.lite.TFLiteConverter.from_concrete_functions([graph]).convert()
-            except ConverterError as error:
-                raise NotConvertible("LiteRT lacks an operation that it uses") from error
+        except ConverterError as error:
+            raise NotConvertible("LiteRT lacks an operation that it uses") from error
         model = flatbuffer_utils.convert_bytearray_to_object(content)
         weights.put_into(model)
         _add_signature(model, sorted(graph.structured_outputs))

@@ -1,6 +1,7 @@
 """Grouping rows of like length, and padding them into arrays."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -86,3 +87,15 @@ def model_inputs(
         inputs[f"{view}_tokens"] = pad(tokens, 0, length)
         inputs[f"{view}_roles"] = pad([text.roles for text in texts], PADDING, length)
     return inputs
+
+
+def unpadded_batches(rows: Sequence[TokenRow], most_tokens: int) -> list[list[int]]:
+    """Row numbers in batches whose rows have the same lengths, the longest first."""
+    alike = defaultdict(list)
+    for number, row in enumerate(rows):
+        alike[tuple(len(tokens.ids) for tokens in row.values())].append(number)
+    batches = []
+    for lengths in sorted(alike, key=sum, reverse=True):
+        numbers, size = alike[lengths], max(most_tokens // sum(lengths), 1)
+        batches += [numbers[start : start + size] for start in range(0, len(numbers), size)]
+    return batches
