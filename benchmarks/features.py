@@ -6,6 +6,7 @@ Every figure is that of a whole process. The rows are debate-forum posts, which 
 import argparse
 import itertools
 import os
+import random
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from benchmarks.general import debates
 from keras_figlang.data.files.delimited import format_rows
 
 FEW = 40
+TEXT = "Oh great, another meeting that could have been an email, and on a Friday evening too"
 _PYTHON = """
 import sys, pandas, keras_figlang
 model, posts = keras_figlang.load(sys.argv[1]), pandas.read_csv(sys.argv[2])
@@ -39,7 +41,7 @@ FEATURES = {
         "train --data POSTS --recipe linear --out out",
         "keras_figlang.train(posts, recipe='linear', out='out')",
     ),
-    "explain": ("explain RUN --text TEXT", "model.explain(max(posts.text, key=len))"),
+    "explain": (f"explain RUN --text {shlex.quote(TEXT)}", f"model.explain({TEXT!r})"),
     "tune": ("tune RUN --threshold 0.7 --out out", None),
     "export saved-model": ("export RUN --out out", None),
     "export keras": ("export RUN --out out.keras", None),
@@ -49,7 +51,8 @@ FEATURES = {
 
 def write_posts(path: Path, count: int, *, labelled: bool) -> None:
     """Once the posts run out, they repeat with a number in front."""
-    posts = [row for pair in zip(debates(0), debates(1), strict=True) for row in pair]
+    posts = debates(0) + debates(1)
+    random.Random(0).shuffle(posts)
     rows = (
         [f"{n} " * (n >= len(posts)) + row.response, row.label if labelled else ""]
         for n, row in zip(range(count), itertools.cycle(posts))
@@ -71,11 +74,10 @@ def timed(*arguments: object) -> str:
 
 def time_feature(name: str, run: Path, folder: Path, sizes: list[int]) -> None:
     command, call = FEATURES[name]
-    text = max((row.response for row in debates(0)[: FEW // 2] + debates(1)[: FEW // 2]), key=len)
     cells: dict[str, list[str]] = {}
     for size in sizes if "POSTS" in command else sizes[:1]:
         write_posts(posts := folder / "posts.csv", size, labelled=name != "suggest")
-        given = {"RUN": run, "POSTS": posts, "TEXT": text}
+        given = {"RUN": run, "POSTS": posts}
         programs = {
             "Command": ["-m", "keras_figlang", *(given.get(w, w) for w in shlex.split(command))]
         }

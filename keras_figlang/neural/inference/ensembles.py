@@ -24,7 +24,7 @@ from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.predictor import Outputs
 from keras_figlang.runs.progress import progress_bar
 
-_GRAPH_ROWS = 512
+GRAPH_ROWS = 512
 
 
 class SharedTrunkEnsemble:
@@ -149,7 +149,7 @@ def graph_outputs(graphs: Sequence[tuple[float, tf.Module]]) -> Outputs:
 
     def outputs(examples: Sequence[Example]) -> np.ndarray:
         start_tensorflow()
-        starts = range(0, len(examples), _GRAPH_ROWS)
-        return np.vstack([total(*raw_inputs(examples[n : n + _GRAPH_ROWS])) for n in starts])
+        starts = range(0, len(examples), GRAPH_ROWS)
+        return np.vstack([total(*raw_inputs(examples[n : n + GRAPH_ROWS])) for n in starts])
 
     return outputs

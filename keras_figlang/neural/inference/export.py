@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_figlang.data.targets import Target
-from keras_figlang.neural.inference.ensembles import SharedTrunkEnsemble, load_ensembles
+from keras_figlang.neural.inference.ensembles import GRAPH_ROWS, SharedTrunkEnsemble, load_ensembles
 from keras_figlang.neural.inference.results import Results
 from keras_figlang.neural.runtime.failures import writing_files
 from keras_figlang.neural.specs.records import HeadRecord, NetworkRecord
@@ -37,6 +37,8 @@ def export_saved_model(folder: Path, heads: Heads) -> None:
     shared: dict[Path, SharedTrunkEnsemble] = {}
     terms = {name: _terms(each, shared) for name, each in heads.predictors.items()}
     graphs = list({id(graph): graph for each in terms.values() for graph, _, _ in each}.values())
+    ensembles = [graph for graph in graphs if isinstance(graph, SharedTrunkEnsemble)]
+    light = [graph for graph in graphs if isinstance(graph, tf.Module)]
     results = {name: Results.of(each) for name, each in heads.predictors.items()}
     cleanings = tuple(sorted({rules for each in results.values() for rules in each.cleanings}))
 
@@ -47,10 +49,16 @@ def export_saved_model(folder: Path, heads: Heads) -> None:
         extra = tf.maximum(1 - rows, 0)
         filled = tf.concat([response, tf.fill([extra], "")], 0)
         context = tf.concat([context, tf.fill([extra, tf.shape(context)[1]], "")], 0)
-        outputs = {id(graph): graph(filled, context)[:rows] for graph in graphs}
+        found = [graph(filled, context) for graph in ensembles] + _in_batches(
+            light, filled, context
+        )
+        outputs = {
+            id(graph): each[:rows] for graph, each in zip(ensembles + light, found, strict=True)
+        }
         answer = {}
         for name, each in terms.items():
             total = tf.add_n([weight * outputs[id(graph)][:, span] for graph, weight, span in each])
+            total = tf.ensure_shape(total, [None, results[name].target.outputs])
             own = results[name].model_copy(update={"cleanings": cleanings})(total, response)
             answer["error"] = own.pop("error")
             answer |= {f"{name}.{key}" if name else key: value for key, value in own.items()}
@@ -58,18 +66,43 @@ def export_saved_model(folder: Path, heads: Heads) -> None:
 
     # Keras's own export stores each weight twice; a plain module stores it once.
     module = tf.Module()
-    ensembles = [graph for graph in graphs if isinstance(graph, SharedTrunkEnsemble)]
     variables: dict[int, tf.Variable] = {}
     for _, network in (member for ensemble in ensembles for member in ensemble.members):
         network.avoid_cudnn()
         variables |= {id(variable): variable.value for variable in network.whole.variables}
     module.weights = list(variables.values())
     module.tokenizers = [ensemble.preprocessor.tokenizer for ensemble in ensembles]
-    module.graphs = [graph for graph in graphs if isinstance(graph, tf.Module)]
+    module.graphs = light
     module.serve = tf.function(serve, input_signature=RAW_INPUTS, autograph=False)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_folder(folder) as partial, writing_files():
         tf.saved_model.save(module, str(partial), _signatures(module.serve), options)
+
+
+def _in_batches(
+    graphs: list[tf.Module], response: tf.Tensor, context: tf.Tensor
+) -> list[tf.Tensor]:
+    """Each graph's outputs, in bounded memory. An ensemble makes batches of its own."""
+
+    def add_batch(*done: tf.Tensor) -> list[tf.Tensor]:
+        start = tf.shape(done[0])[0]
+        batch = response[start : start + GRAPH_ROWS], context[start : start + GRAPH_ROWS]
+        found = (graph(*batch) for graph in graphs)
+        return [
+            tf.concat([tf.reshape(earlier, [start, tf.shape(new)[1]]), new], 0)
+            for earlier, new in zip(done, found, strict=True)
+        ]
+
+    if not graphs:
+        return []
+    done = tf.while_loop(
+        lambda *done: tf.shape(done[0])[0] < tf.size(response),
+        add_batch,
+        [tf.zeros([0, 0])] * len(graphs),
+        [tf.TensorShape([None, None])] * len(graphs),
+        parallel_iterations=1,
+    )
+    return tf.nest.flatten(done)
 
 
 def _terms(predictor: Predictor, shared: dict[Path, SharedTrunkEnsemble]) -> list[Term]:

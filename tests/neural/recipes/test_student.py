@@ -73,7 +73,8 @@ def test_its_export_is_calibrated_and_takes_a_prevalence(figlang, student, tmp_p
     predictor = load_predictor(student).at_prevalence(0.05)
     assert abs(predictor.calibration.slope - 1) > 0.1
     outputs = predictor.predict(ROWS)
-    whole, alone, empty = serve(tmp_path / "rare", ROWS, ROWS[:1], [])
+    whole, alone, empty, many = serve(tmp_path / "rare", ROWS, ROWS[:1], [], ROWS[:70] * 8)
+    np.testing.assert_allclose(many["probabilities"], whole["probabilities"][:70] * 8, atol=1e-5)
     assert whole["error"] == [predictor.error(row.response) or "" for row in ROWS]
     scored = np.array(whole["error"]) == ""
     np.testing.assert_allclose(whole["probabilities"], outputs * scored[:, None], atol=1e-5)
