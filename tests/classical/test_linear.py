@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_figlang.classical.features import TermCounter, fit_terms
