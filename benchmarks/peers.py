@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 import transformers.trainer_pt_utils
@@ -91,7 +92,8 @@ def whole_run(workload: Workload) -> dict[str, float]:
 
     def validate(result: Any) -> dict[str, float]:
         decided = TARGET.decide(result.predictions)
-        scores.append(measure(TARGET, TARGET.encode(validation), decided))
+        # It sorts the validation rows by length too, so the labels must be its own.
+        scores.append(measure(TARGET, np.eye(2)[result.label_ids], decided))
         trainer.control.should_training_stop = scores[-1] >= workload.goal
         return {}
 
