@@ -32,15 +32,24 @@ def main() -> None:
     axes.margins(0.12)
     axes.grid(alpha=0.3)
     # The peers ran the weights of the first run.
-    peers_score, offset = scores[next(iter(speeds))], -14
+    peers_score, offset = scores[next(iter(speeds))], -30
     for name, speed in speeds.items():
         is_ours = name in scores
         point = speed, 100 * scores.get(name, peers_score)
         axes.plot(*point, "o" if is_ours else "x", color="tab:blue" if is_ours else "tab:red")
         shift = (0, 7) if is_ours else (0, offset)
-        offset -= 0 if is_ours else 11
+        offset -= 0 if is_ours else 14
+        line = None if is_ours else {"arrowstyle": "-", "color": "tab:red", "alpha": 0.3}
         label = name.removeprefix("reddit-")
-        axes.annotate(label, point, shift, textcoords="offset points", ha="center", fontsize=9)
+        axes.annotate(
+            label,
+            point,
+            shift,
+            textcoords="offset points",
+            ha="center",
+            fontsize=9,
+            arrowprops=line,
+        )
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):
         figure.savefig("docs/speed.svg", metadata={"Date": None, "Creator": None})
 

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,19 +25,16 @@ def fit_terms(
     reading: Terms, examples: Sequence[Example], blocks: Iterable[str], most: int | None
 ) -> Terms:
     """`reading`, with the terms that two or more examples have: at `most` that many a block."""
-    from sklearn.feature_extraction.text import TfidfTransformer  # Slow to import.
+    from sklearn.feature_extraction.text import TfidfVectorizer  # Slow to import.
 
     texts, weights = _texts(reading, examples), {}
     for block in blocks:
         # scikit-learn refuses a block without terms, as when no context is read.
         with suppress(ValueError):
-            counter = _counter(block)
-            counts = _count(block, texts[BLOCKS[block].text], counter.fit_transform)
-            kept = np.flatnonzero(counts.getnnz(axis=0) >= 2)
-            if most is not None and len(kept) > most:
-                kept = np.sort(kept[np.argsort(-np.ravel(counts.sum(axis=0))[kept])[:most]])
-            idf = TfidfTransformer().fit(counts[:, kept]).idf_.tolist()
-            weights[block] = dict(zip(counter.get_feature_names_out()[kept], idf, strict=True))
+            vectorizer = TfidfVectorizer(min_df=2, max_features=most, **_options(block))
+            fitted = vectorizer.fit(texts[BLOCKS[block].text])
+            names = fitted.get_feature_names_out()
+            weights[block] = dict(zip(names, fitted.idf_.tolist(), strict=True))
     if not weights:
         raise InputError("No two training rows have a term in common. Train on more rows.")
     return replace(reading, weights=weights)
@@ -47,9 +44,15 @@ class TermCounter:
     """Holds the look-up tables, which are slow to make."""
 
     def __init__(self, terms: Terms) -> None:
+        from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
+
         self.terms = terms
         self._blocks = [
-            (block, _counter(block, list(weights)), np.array(list(weights.values())))
+            (
+                BLOCKS[block].text,
+                CountVectorizer(vocabulary=list(weights), dtype=np.float64, **_options(block)),
+                np.array(list(weights.values())),
+            )
             for block, weights in terms.weights.items()
         ]
 
@@ -59,8 +62,8 @@ class TermCounter:
         from sklearn.preprocessing import normalize
 
         texts, blocks = _texts(self.terms, examples), []
-        for block, counter, idf in self._blocks:
-            matrix = _count(block, texts[BLOCKS[block].text], counter.transform)
+        for text, counter, idf in self._blocks:
+            matrix = counter.transform(texts[text])
             if not counts:
                 matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
                 matrix = normalize(matrix)
@@ -93,21 +96,5 @@ def _texts(terms: Terms, examples: Sequence[Example]) -> dict[str, list[str]]:
     }
 
 
-def _counter(block: str, terms: list[str] | None = None) -> Any:
-    from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
-
-    options = {"ngram_range": BLOCKS[block].lengths, **_ANALYSERS[BLOCKS[block].unit]}
-    return CountVectorizer(vocabulary=terms, dtype=np.float64, **options)
-
-
-def _count(block: str, texts: Sequence[str], count: Callable[[Iterable[str]], Any]) -> Any:
-    """[rows, terms]. Character terms lie within words, so each distinct word is analysed once."""
-    from scipy import sparse  # Slow to import.
-
-    if BLOCKS[block].unit == "word":
-        return count(texts)
-    numbers: dict[str, int] = {}
-    rows = [[numbers.setdefault(word, len(numbers)) for word in text.split()] for text in texts]
-    columns, starts = list(itertools.chain(*rows)), np.cumsum([0, *map(len, rows)])
-    words = sparse.csr_matrix((np.ones(len(columns)), columns, starts), (len(rows), len(numbers)))
-    return (words @ count(numbers)).sorted_indices()
+def _options(block: str) -> dict[str, Any]:
+    return {"ngram_range": BLOCKS[block].lengths, **_ANALYSERS[BLOCKS[block].unit]}

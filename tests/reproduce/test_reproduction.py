@@ -31,7 +31,8 @@ def test_every_row_of_both_papers_is_a_recipe_of_its_own():
     recipes = set()
     for row in TABLE_ROWS.values():
         recipe = row.chosen_recipe()
-        recipe.check(TASKS[row.task])
+        # A teacher is not yet trained.
+        (recipe.student if row.teacher else recipe).check(TASKS[row.task])
         recipes.add((row.task, recipe.model_dump_json()))
         assert set(row.references) <= set(TABLE_ROWS) - {row.name}
     assert len(recipes) == len(TABLE_ROWS)
@@ -194,7 +195,7 @@ def test_the_readmes_results_are_those_of_the_table():
         return [line.strip("| ").split(" | ") for line in lines if re.search(r"\d\) \|", line)]
 
     table = []
-    for name, metric, paper, ours, *_, minutes, _, command in scored_rows(
+    for name, metric, paper, ours, *_, minutes, _, _, command in scored_rows(
         "benchmarks/results/table.md"
     ):
         flags = command.removeprefix("figlang train ").removesuffix(" --arch single")
@@ -203,6 +204,8 @@ def test_the_readmes_results_are_those_of_the_table():
             flags = f"--task {task} --from the general model †"
         elif name.endswith("-general-best"):
             flags = f"--task {task} --from the best general model †"
+        elif name.endswith("-small"):
+            flags = f"--recipe small, a student of --task {task} --from the general model †"
         elif name.endswith("-zero-labels"):
             flags = f"{flags}, with no {task} label †"
         table.append([flags, metric, ours, paper, minutes])
