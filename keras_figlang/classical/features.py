@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,54 +21,66 @@ _FILE = "features.json"
 _ANALYSERS = {"word": {"token_pattern": r"\w+|[^\w\s]"}, "character": {"analyzer": "char_wb"}}
 
 
+@dataclass(frozen=True)
+class TermCounts:
+    """For each block, a sparse matrix [rows, terms] and its terms' IDF."""
+
+    blocks: Sequence[tuple[Any, np.ndarray]]
+
+    def raw(self) -> Any:
+        return _side_by_side(counts for counts, _ in self.blocks)
+
+    def tf_idf(self) -> Any:
+        """Each block has length one."""
+        from sklearn.preprocessing import normalize  # Slow to import.
+
+        def weighted(counts: Any, idf: np.ndarray) -> Any:
+            matrix = counts.copy()
+            matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
+            return normalize(matrix, copy=False)
+
+        return _side_by_side(itertools.starmap(weighted, self.blocks))
+
+
 def fit_terms(
     reading: Terms, examples: Sequence[Example], blocks: Iterable[str], most: int | None
-) -> Terms:
+) -> tuple[Terms, TermCounts]:
     """`reading`, with the terms that two or more examples have: at `most` that many a block."""
-    from sklearn.feature_extraction.text import TfidfVectorizer  # Slow to import.
+    from sklearn.feature_extraction.text import TfidfTransformer  # Slow to import.
 
-    texts, weights = _texts(reading, examples), {}
+    texts, weights, counted = _texts(reading, examples), {}, []
     for block in blocks:
         # scikit-learn refuses a block without terms, as when no context is read.
         with suppress(ValueError):
-            vectorizer = TfidfVectorizer(min_df=2, max_features=most, **_options(block))
-            fitted = vectorizer.fit(texts[BLOCKS[block].text])
-            names = fitted.get_feature_names_out()
-            weights[block] = dict(zip(names, fitted.idf_.tolist(), strict=True))
+            vectorizer = _vectorizer(block, min_df=2, max_features=most)
+            counts = vectorizer.fit_transform(texts[BLOCKS[block].text])
+            counts.sort_indices()
+            idf = TfidfTransformer().fit(counts).idf_
+            names = vectorizer.get_feature_names_out()
+            weights[block] = dict(zip(names, idf.tolist(), strict=True))
+            counted.append((counts, idf))
     if not weights:
         raise InputError("No two training rows have a term in common. Train on more rows.")
-    return replace(reading, weights=weights)
+    return replace(reading, weights=weights), TermCounts(counted)
 
 
 class TermCounter:
     """Holds the look-up tables, which are slow to make."""
 
     def __init__(self, terms: Terms) -> None:
-        from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
-
         self.terms = terms
         self._blocks = [
             (
                 BLOCKS[block].text,
-                CountVectorizer(vocabulary=list(weights), dtype=np.float64, **_options(block)),
+                _vectorizer(block, vocabulary=list(weights)),
                 np.array(list(weights.values())),
             )
             for block, weights in terms.weights.items()
         ]
 
-    def matrix(self, examples: Sequence[Example], *, counts: bool = False) -> Any:
-        """A sparse matrix [rows, terms] of counts, or of TF-IDF with each block at length one."""
-        from scipy import sparse  # Slow to import.
-        from sklearn.preprocessing import normalize
-
-        texts, blocks = _texts(self.terms, examples), []
-        for text, counter, idf in self._blocks:
-            matrix = counter.transform(texts[text])
-            if not counts:
-                matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
-                matrix = normalize(matrix)
-            blocks.append(matrix)
-        return sparse.csr_matrix(sparse.hstack(blocks))
+    def count(self, examples: Sequence[Example]) -> TermCounts:
+        texts = _texts(self.terms, examples)
+        return TermCounts([(each.transform(texts[text]), idf) for text, each, idf in self._blocks])
 
 
 def save_terms(folder: Path, terms: Terms) -> None:
@@ -96,5 +108,14 @@ def _texts(terms: Terms, examples: Sequence[Example]) -> dict[str, list[str]]:
     }
 
 
-def _options(block: str) -> dict[str, Any]:
-    return {"ngram_range": BLOCKS[block].lengths, **_ANALYSERS[BLOCKS[block].unit]}
+def _vectorizer(block: str, **options: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
+
+    options |= _ANALYSERS[BLOCKS[block].unit]
+    return CountVectorizer(ngram_range=BLOCKS[block].lengths, dtype=np.float64, **options)
+
+
+def _side_by_side(matrices: Iterable[Any]) -> Any:
+    from scipy import sparse  # Slow to import.
+
+    return sparse.csr_matrix(sparse.hstack(list(matrices)))

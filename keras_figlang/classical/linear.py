@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from keras_figlang.classical.features import TermCounter, load_terms
+from keras_figlang.classical.features import TermCounter, TermCounts, load_terms
 from keras_figlang.classical.recipe import TermRecipe
 from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
@@ -57,28 +57,41 @@ class Linear(TermRecipe, frozen=True):
     def _description(self) -> str:
         return "a linear model on word and character TF-IDF"
 
-    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
-        from sklearn.linear_model import Ridge  # Slow to import.
+    def out_of_fold(
+        self, target: Target, rows: Sequence[Example], fold_of: np.ndarray
+    ) -> np.ndarray:
+        """Each row's outputs from a model of the other folds' labels. Terms are counted once."""
+        matrix, gold = self._fit_terms(rows)[1].tf_idf(), target.encode(rows)
+        outputs = np.empty((len(rows), target.outputs))
+        for fold in (fold_of == number for number in np.unique(fold_of)):
+            fitted = self._regression(target, matrix[~fold], gold[~fold])
+            outputs[fold] = _activate(target, matrix[fold] @ fitted[:-1] + fitted[-1])
+        return outputs
 
-        matrix = TermCounter(terms).matrix(data.fitted_rows)
-        gold = soft_labels(data.target, data.fitted_rows, TEACHER_SHARE).astype(np.float64)
-        weights = data.target.loss_weights(gold, self.class_weighting)
-        if isinstance(data.target, Score):
-            ridge = Ridge(1 / self.inverse_regularisation).fit(matrix, gold[:, 0])
-            fitted = np.append(ridge.coef_, ridge.intercept_)[:, None]
-        elif isinstance(data.target, Classes):
-            fitted = self._softmax(matrix, gold, weights[:, 0])
-        else:
-            fitted = np.hstack(
-                [
-                    np.diff(self._softmax(matrix, np.column_stack([1 - column, column]), weight))
-                    for column, weight in zip(gold.T, weights.T, strict=True)
-                ]
-            )
+    def _fit(self, terms: Terms, counts: TermCounts, data: TrainingData, stage: Stage) -> None:
+        gold = soft_labels(data.target, data.fitted_rows, TEACHER_SHARE)
+        fitted = self._regression(data.target, counts.tf_idf(), gold)
         write_arrays(stage.folder / WEIGHTS_FILE, [("kernel", fitted[:-1]), ("bias", fitted[-1])])
 
+    def _regression(self, target: Target, matrix: Any, gold: np.ndarray) -> np.ndarray:
+        """A kernel [terms, outputs], with the bias as one more row."""
+        from sklearn.linear_model import Ridge  # Slow to import.
+
+        gold = gold.astype(np.float64)
+        weights = target.loss_weights(gold, self.class_weighting)
+        if isinstance(target, Score):
+            ridge = Ridge(1 / self.inverse_regularisation).fit(matrix, gold[:, 0])
+            return np.append(ridge.coef_, ridge.intercept_)[:, None]
+        if isinstance(target, Classes):
+            return self._softmax(matrix, gold, weights[:, 0])
+        return np.hstack(
+            [
+                np.diff(self._softmax(matrix, np.column_stack([1 - column, column]), weight))
+                for column, weight in zip(gold.T, weights.T, strict=True)
+            ]
+        )
+
     def _softmax(self, matrix: Any, gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """A kernel [terms, classes], with the bias as one more row."""
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
         # A row counts once for each class that it has a share in, weighted by that share.
@@ -110,9 +123,13 @@ class LinearModel(SeparateMember):
         return TermCounter(self.terms)
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
-        from scipy.special import expit, softmax  # Slow to import.
+        logits = self._counter.count(examples).tf_idf() @ self.kernel + self.bias
+        return _activate(self.target, logits)
 
-        logits = self._counter.matrix(examples) @ self.kernel + self.bias
-        if isinstance(self.target, Score):
-            return logits
-        return softmax(logits, axis=1) if isinstance(self.target, Classes) else expit(logits)
+
+def _activate(target: Target, logits: np.ndarray) -> np.ndarray:
+    from scipy.special import expit, softmax  # Slow to import.
+
+    if isinstance(target, Score):
+        return logits
+    return softmax(logits, axis=1) if isinstance(target, Classes) else expit(logits)

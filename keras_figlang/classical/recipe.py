@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import PositiveInt
 
-from keras_figlang.classical.features import fit_terms, save_terms
+from keras_figlang.classical.features import TermCounts, fit_terms, save_terms
 from keras_figlang.data.cleaning import RULES, Cleaning
 from keras_figlang.data.examples import Example
 from keras_figlang.data.targets import Target
@@ -36,11 +36,14 @@ class TermRecipe(Recipe, frozen=True):
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         if stage.finished or not execution.is_chief:
             return
-        reading = Terms(self.turns, RULES[self.cleaning], {})
-        terms = fit_terms(reading, self._rows(data), self._blocks, self.max_terms)
+        terms, counts = self._fit_terms(self._rows(data))
         save_terms(stage.folder, terms)
-        self._fit(terms, data, stage)
+        self._fit(terms, counts, data, stage)
         stage.finish({"features": sum(map(len, terms.weights.values()))})
+
+    def _fit_terms(self, rows: Sequence[Example]) -> tuple[Terms, TermCounts]:
+        reading = Terms(self.turns, RULES[self.cleaning], {})
+        return fit_terms(reading, rows, self._blocks, self.max_terms)
 
     def _rows(self, data: TrainingData) -> Sequence[Example]:
         return data.fitted_rows if self.learns_from_teacher else data.train
@@ -58,5 +61,5 @@ class TermRecipe(Recipe, frozen=True):
     def _description(self) -> str: ...
 
     @abstractmethod
-    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
-        """Write the model into the stage's folder."""
+    def _fit(self, terms: Terms, counts: TermCounts, data: TrainingData, stage: Stage) -> None:
+        """Write the model into the stage's folder. `counts` are of the rows that it learns from."""

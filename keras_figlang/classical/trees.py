@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from keras_figlang.classical.features import TermCounter, load_terms
+from keras_figlang.classical.features import TermCounter, TermCounts, load_terms
 from keras_figlang.classical.recipe import TermRecipe
 from keras_figlang.data.cleaning import Rule
 from keras_figlang.data.examples import Example
@@ -48,8 +48,8 @@ class Trees(TermRecipe, frozen=True):
             target, TreeModel(self, TermCounter(load_terms(stage.folder)), boosters)
         )
 
-    def matrix(self, counter: TermCounter, examples: Sequence[Example]) -> Any:
-        return counter.matrix(examples, counts=self.features == "counts")
+    def matrix(self, counts: TermCounts) -> Any:
+        return counts.raw() if self.features == "counts" else counts.tf_idf()
 
     @abstractmethod
     def run(self, booster: Any, matrix: Any) -> np.ndarray: ...
@@ -61,9 +61,12 @@ class Trees(TermRecipe, frozen=True):
     def _blocks(self) -> Iterable[str]:
         return [name for name, block in BLOCKS.items() if block.unit == "word"]
 
-    def _fit(self, terms: Terms, data: TrainingData, stage: Stage) -> None:
+    def _fit(self, terms: Terms, counts: TermCounts, data: TrainingData, stage: Stage) -> None:
         keep_openmp_from_hanging()
-        problems = (self._problems(terms, rows, data) for rows in (data.train, data.validation))
+        problems = (
+            self._problems(counts, data.train, data),
+            self._problems(TermCounter(terms).count(data.validation), data.validation, data),
+        )
         stored = [
             self._boost(fitted, watched, data) for fitted, watched in zip(*problems, strict=True)
         ]
@@ -71,8 +74,10 @@ class Trees(TermRecipe, frozen=True):
         arrays = ((f"booster-{n}", np.frombuffer(text, np.uint8)) for n, text in enumerate(stored))
         write_arrays(stage.folder / WEIGHTS_FILE, arrays)
 
-    def _problems(self, terms: Terms, rows: Sequence[Example], data: TrainingData) -> list[Rows]:
-        matrix, gold = self.matrix(TermCounter(terms), rows), data.target.encode(rows)
+    def _problems(
+        self, counts: TermCounts, rows: Sequence[Example], data: TrainingData
+    ) -> list[Rows]:
+        matrix, gold = self.matrix(counts), data.target.encode(rows)
         weights = data.target.loss_weights(gold, self.class_weighting)
         if isinstance(data.target, Classes):
             return [Rows(matrix, gold.argmax(axis=1), weights[:, 0])]
@@ -200,5 +205,5 @@ class TreeModel(SeparateMember):
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         keep_openmp_from_hanging()
-        matrix = self.recipe.matrix(self.counter, examples)
+        matrix = self.recipe.matrix(self.counter.count(examples))
         return np.column_stack([self.recipe.run(booster, matrix) for booster in self.boosters])

@@ -22,7 +22,8 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 EMPTY, NOTHING_LEFT = "empty text", "nothing left to read after cleaning"
 
 _ONE_SPELLING: list[Rule] = [
-    (r"[\s\v\x{85}\p{Z}]", " "),
+    # All white space but the plain space, which would be a costly match at every word.
+    (r"[\t-\r\x{85}]|[^\P{Z} ]", " "),
     (r"[\p{Cc}\p{Cf}\p{Co}\x{FFFD}]", ""),
     COMPOSE_ACCENTS,
 ]

@@ -1,9 +1,7 @@
 """Labels that are likely to be wrong, and copies of a text whose labels differ."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ import numpy as np
 from keras_figlang.classical.linear import Linear
 from keras_figlang.data.copies import repeats, row_hashes
 from keras_figlang.data.examples import Example
+from keras_figlang.data.splits import folds
 from keras_figlang.data.targets import Classes, LabelSet, Score, Target
 from keras_figlang.data.tasks.own_task import OwnTask
 from keras_figlang.errors import InputError
@@ -19,11 +18,8 @@ from keras_figlang.recipes.loading import load_predictor
 from keras_figlang.reports.audit_text import COLUMNS, audit_rows
 from keras_figlang.runs.arrays import open_arrays
 from keras_figlang.runs.calibration import Calibration, label_shares
-from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.run import Run
-from keras_figlang.runs.stage import Stage
-from keras_figlang.strategies.k_fold import OUT_OF_FOLD_FILE, KFold
+from keras_figlang.strategies.k_fold import OUT_OF_FOLD_FILE
 from keras_figlang.workflows.evaluation import EvaluationRequest, picked
 from keras_figlang.workflows.result_files import Column, check_review_file, write_for_review
 from keras_figlang.workflows.run_data import built_in_task, own_task, rows_for, with_head_column
@@ -121,13 +117,9 @@ def _from_stored_folds(run: Run, rows: Sequence[Example]) -> np.ndarray | None:
 
 
 def _cross_validated(target: Target, rows: Sequence[Example]) -> np.ndarray:
-    recipe = KFold(Linear(turns=2 * any(row.context for row in rows)), folds=_FOLDS)
-    data = TrainingData(target, [replace(row, soft_label=None) for row in rows], (), seed=0)
-    with tempfile.TemporaryDirectory() as scratch:
-        stage = Stage(Path(scratch, "model"), Path(scratch, "logs"))
-        recipe.fit(data, stage, Execution(strategy="cpu"))
-        with open_arrays(stage.folder / OUT_OF_FOLD_FILE) as arrays:
-            return _calibrated(target, rows, arrays["outputs"])
+    recipe = Linear(turns=2 * any(row.context for row in rows))
+    outputs = recipe.out_of_fold(target, rows, folds(rows, _FOLDS, seed=0))
+    return _calibrated(target, rows, outputs)
 
 
 def _calibrated(target: Target, rows: Sequence[Example], outputs: np.ndarray) -> np.ndarray:

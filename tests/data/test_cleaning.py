@@ -54,6 +54,8 @@ def test_the_papers_cleaning(text, expected):
 
 def test_no_cleaning_still_evens_out_white_space():
     assert cleaner(RULES["none"])(" @a\u00a0\n\nb\u200d ! ") == "@a b !"
+    spaces = "\t\n\v\f\r \x85\xa0\u1680\u2003\u2028\u2029\u202f\u3000"
+    assert set(map(cleaner(RULES["none"]), (f"a{space}b" for space in spaces))) == {"a b"}
 
 
 @pytest.mark.parametrize("name", RULES)
