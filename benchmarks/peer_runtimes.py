@@ -15,6 +15,7 @@ import transformers
 
 from keras_figlang.neural.pretrained.family import FAMILIES
 from keras_figlang.neural.specs.records import NetworkRecord
+from keras_figlang.neural.text.batches import pad
 
 # OpenVINO's converter and NNCF report on their users, unless this import fails.
 sys.modules["openvino_telemetry"] = None
@@ -64,14 +65,10 @@ def tokenizer() -> Any:
 def batches(rows: Sequence[tuple[np.ndarray, np.ndarray]], size: int) -> list[Batch]:
     """Of rows that are in order of length. RoBERTa finds its positions from the padding id, 1."""
     groups = (zip(*rows[start : start + size], strict=True) for start in range(0, len(rows), size))
-    return [{"ids": _padded(ids, 1), "roles": _padded(roles, 0)} for ids, roles in groups]
-
-
-def _padded(arrays: Sequence[np.ndarray], value: int) -> np.ndarray:
-    padded = np.full((len(arrays), max(map(len, arrays))), value, np.int64)
-    for row, array in zip(padded, arrays, strict=True):
-        row[: len(array)] = array
-    return padded
+    return [
+        {"ids": pad(ids, 1).astype(np.int64), "roles": pad(roles, 0).astype(np.int64)}
+        for ids, roles in groups
+    ]
 
 
 def in_transformers(network: NetworkRecord, precision: str, threads: int, *_: Any) -> Runtime:

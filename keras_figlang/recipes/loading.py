@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from keras_figlang.classical.linear import LinearModel
@@ -10,6 +9,7 @@ from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.graph_members import GraphMember, LinearInGraph
 from keras_figlang.neural.recipes.shared_network import NetworkHead, sharing_networks
 from keras_figlang.neural.recipes.stored import StoredNetwork
+from keras_figlang.neural.specs.records import Int8Form
 from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.interfaces import KINDS, Recipe
 from keras_figlang.runs.predictor import Member, Predictor
@@ -75,18 +75,19 @@ def load_predictor(run: Run) -> Predictor:
     predictor = recipe_of(run).load(target, run.model).calibrated(run.calibration())
     predictor = replace(predictor, held_out=run.held_out).at_operating_point(point)
     if run.precision == "int8":
-        predictor = in_int8(predictor, run.quantization.models)
+        predictor = in_int8(predictor, Int8Form(run.quantization.models))
     # Beside a quick network, scikit-learn's counting of terms would take most of the time.
     return (
         with_linear_in_graph(predictor) if GraphMember in predictor.members_by_class else predictor
     )
 
 
-def in_int8(predictor: Predictor, models: Path) -> Predictor:
+def in_int8(predictor: Predictor, form: Int8Form) -> Predictor:
     def converted(member: Member) -> Member:
         if isinstance(member, NetworkHead):
-            return replace(member, network=replace(member.network, int8_file=models))
-        return replace(member, int8_file=models) if isinstance(member, StoredNetwork) else member
+            # Not `replace`, which would share the head's loaded network and last outputs.
+            return NetworkHead(replace(member.network, int8=form), member.targets, member.number)
+        return replace(member, int8=form) if isinstance(member, StoredNetwork) else member
 
     members = [(weight, converted(member)) for weight, member in predictor.members]
     return replace(predictor, members=members)

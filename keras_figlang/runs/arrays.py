@@ -33,3 +33,10 @@ def cached_outputs(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
         write_arrays(path, [("outputs", compute())])
     with open_arrays(path) as arrays:
         return arrays["outputs"]
+
+
+def require_intact(path: Path) -> None:
+    """Reading checks each array against its checksum."""
+    with open_arrays(path) as arrays:
+        for name in arrays:
+            arrays[name]

@@ -91,8 +91,7 @@ def _networks_alone(heads: Heads, kind: str) -> tuple[Predictor, Members]:
     if set(predictor.members_by_class) != {StoredNetwork}:
         raise InputError(
             f"A {kind} file holds only fine-tuned encoders, and this run has a linear model, "
-            "trees, "
-            f"a convolution or several heads. {instead}."
+            f"trees, a convolution or several heads. {instead}."
         )
     networks = predictor.members_by_class[StoredNetwork]
     if any(network.settings.encoder.tf_hub for _, network in networks):

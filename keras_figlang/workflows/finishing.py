@@ -18,7 +18,7 @@ from keras_figlang.recipes.loading import load_heads, recipe_of
 from keras_figlang.reports.evaluation import Evaluation
 from keras_figlang.reports.model_card import model_card
 from keras_figlang.reports.wording import printable
-from keras_figlang.runs.arrays import open_arrays, write_arrays
+from keras_figlang.runs.arrays import require_intact, write_arrays
 from keras_figlang.runs.atomic import write_text
 from keras_figlang.runs.calibration import Calibration, label_shares
 from keras_figlang.runs.execution import Execution
@@ -81,8 +81,7 @@ def require_valid_weights(run: Run, data: TrainingData) -> None:
             if head.calibration_stage.finished:
                 head.calibration()
         for path in filter(Path.exists, (run.row_hashes, *(head.held_out for head in heads))):
-            with open_arrays(path) as arrays:
-                dict(arrays)
+            require_intact(path)
     except InputError as error:
         raise InputError(
             f"{run.folder} has these settings, but cannot be used: {error} To train it again, "

@@ -17,9 +17,9 @@ from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.shared_network import NetworkHead, sharing_networks
 from keras_figlang.neural.recipes.stored import StoredNetwork
 from keras_figlang.neural.runtime.startup import start_tensorflow
-from keras_figlang.neural.specs.records import Members, ensemble_key, in_ensembles
+from keras_figlang.neural.specs.records import Int8Form, Members, ensemble_key, in_ensembles
 from keras_figlang.recipes.loading import in_int8, load_heads
-from keras_figlang.runs.arrays import open_arrays, write_arrays
+from keras_figlang.runs.arrays import open_arrays, require_intact, write_arrays
 from keras_figlang.runs.heads import Heads
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.quantization import Agreement
@@ -36,17 +36,20 @@ _LEAST_CHECKED_ROWS, _MOST_CHECKED_ROWS = 100, 500
 def quantize(run: Run, data: TrainingData) -> None:
     """Skipped if an earlier attempt got through it. Formats 1 and 2 predict as they did."""
     _discard_if_damaged(run)
-    stage, heads = run.quantization.stage, load_heads(run.with_precision("float32"))
+    stage = run.quantization.stage
+    if stage.finished or run.record.format_version < 3 or run.has_tf_hub_encoder:
+        return
+    heads = _exact_heads(run)
     encoders = [each.settings.encoder for members, _ in _ensembles(heads) for _, each in members]
-    gains = any(encoder.width >= MIN_WIDTH for encoder in encoders) and not run.has_tf_hub_encoder
-    if stage.finished or run.record.format_version < 3 or not gains:
+    if all(encoder.width < MIN_WIDTH for encoder in encoders):
         return
     start_tensorflow()
     from keras_figlang.neural.inference.litert import NotConvertible
 
     log.info("Converting to int8")
     try:
-        _write_models(run, _sample(data.train, _STATISTICS_ROWS))
+        statistics = _write_models(run, heads, _sample(data.train, _STATISTICS_ROWS))
+        write_arrays(run.quantization.statistics, statistics.items())
         agreement = _agreement(run, heads, _checked_rows(data))
     # The second is from the interpreter.
     except (NotConvertible, RuntimeError) as error:
@@ -76,11 +79,13 @@ def stored_statistics(run: Run, members: Members) -> dict[str, np.ndarray]:
 
 
 def require_whole(run: Run) -> None:
-    """Reading checks each array against its checksum."""
-    files = run.quantization.statistics, run.quantization.models
-    for path in files if run.quantization.precision == "int8" else ():
-        with open_arrays(path) as arrays:
-            dict(arrays)
+    if run.quantization.precision == "int8":
+        require_intact(run.quantization.statistics)
+        require_intact(run.quantization.models)
+
+
+def _exact_heads(run: Run) -> Heads:
+    return load_heads(run.with_precision("float32"))
 
 
 def _discard_if_damaged(run: Run) -> None:
@@ -108,14 +113,14 @@ def _ensembles(heads: Heads) -> list[tuple[Members, Sequence[Target]]]:
     return list(found.values())
 
 
-def _write_models(run: Run, rows: Sequence[Example] | None) -> None:
-    """`rows` give the statistics. One ensemble is in memory at a time."""
+def _write_models(run: Run, heads: Heads, rows: Sequence[Example] | None) -> dict[str, np.ndarray]:
+    """With the statistics of `rows`, or the stored ones. One ensemble is in memory at a time."""
     from keras_figlang.neural.inference.litert import convert_members
 
     statistics: dict[str, np.ndarray] = {}
 
     def converted() -> Iterator[tuple[str, Any]]:
-        for members, targets in _ensembles(load_heads(run.with_precision("float32"))):
+        for members, targets in _ensembles(heads):
             key = ensemble_key(members)
             content, found = convert_members(
                 members, targets, rows or stored_statistics(run, members)
@@ -124,18 +129,13 @@ def _write_models(run: Run, rows: Sequence[Example] | None) -> None:
             yield key, np.frombuffer(content, np.uint8)
 
     write_arrays(run.quantization.models, converted())
-    write_arrays(run.quantization.statistics, statistics.items())
+    return statistics
 
 
 def _agreement(run: Run, heads: Heads, rows: Sequence[Example]) -> Agreement:
-    from keras_figlang.neural.inference.runtimes import on_cpu
-
-    models = run.quantization.models
-    with on_cpu():
-        converted = {
-            name: in_int8(each, models) for name, each in load_heads(run).predictors.items()
-        }
-        in_8_bits = Heads(sharing_networks(converted)).predict(rows)
+    form = Int8Form(run.quantization.models, beside_gpu=True)
+    converted = {name: in_int8(each, form) for name, each in heads.predictors.items()}
+    in_8_bits = Heads(sharing_networks(converted)).predict(rows)
     return Agreement.of(heads, heads.predict(rows), in_8_bits)
 
 
@@ -151,4 +151,5 @@ def _sample(rows: Sequence[Example], most: int, seed: int = 0) -> list[Example]:
 
 if __name__ == "__main__":
     start_tensorflow()
-    _write_models(Run.open(Path(sys.argv[1])), rows=None)
+    fetched = Run.open(Path(sys.argv[1]))
+    _write_models(fetched, _exact_heads(fetched), rows=None)

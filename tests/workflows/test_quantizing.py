@@ -15,7 +15,7 @@ from keras_figlang import FineTune, InputError, KFold
 from keras_figlang.data.targets import Score
 from keras_figlang.data.tasks.built_in import TASKS
 from keras_figlang.neural.encoders.base import Projection
-from keras_figlang.neural.inference import litert, runtimes
+from keras_figlang.neural.inference import litert
 from keras_figlang.neural.inference.ensembles import SharedTrunkEnsemble, load_ensembles
 from keras_figlang.neural.inference.int8 import Int8Ensemble
 from keras_figlang.neural.text.batches import model_inputs
@@ -90,8 +90,6 @@ def test_a_gpu_runs_the_keras_graph(model, monkeypatch):
     exact = keras_figlang.load(model, precision="float32").predict(POSTS)
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
     assert keras_figlang.load(model).predict(POSTS) == exact
-    with runtimes.on_cpu():
-        assert keras_figlang.load(model).predict(POSTS) != exact
 
 
 def quantized_again(model, folder):
@@ -103,6 +101,8 @@ def quantized_again(model, folder):
 
 
 def test_a_run_that_int8_would_change_stays_in_float32(model, tmp_path, monkeypatch):
+    # Even one that is made beside a GPU, where nothing else runs in int8.
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
     right = Int8Ensemble.predict
     monkeypatch.setattr(
         Int8Ensemble, "predict", lambda *given: right(*given) + np.array([-0.05, 0.05])

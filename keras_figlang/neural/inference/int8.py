@@ -33,8 +33,8 @@ class Int8Ensemble:
 
     def __init__(self, members: Members) -> None:
         first = members[0][1]
-        assert first.int8_file
-        with open_arrays(first.int8_file) as arrays:
+        assert first.int8
+        with open_arrays(first.int8.file) as arrays:
             content = arrays[ensemble_key(members)].tobytes()
         self._weights = [(weight, member.name) for weight, member in members]
         self._preprocessor = Preprocessor(

@@ -17,6 +17,15 @@ BASE_PREFIX = "base-"
 
 
 @dataclass(frozen=True)
+class Int8Form:
+    """A run's converted networks."""
+
+    file: Path
+    # Whether they run even where a GPU could run the Keras graph, as they must to be checked.
+    beside_gpu: bool = False
+
+
+@dataclass(frozen=True)
 class NetworkRecord:
     folder: Path
     # Holds the vocabulary and the trunk. Members of an ensemble that have the same ones share it.
@@ -25,8 +34,7 @@ class NetworkRecord:
     text: TextSettings
     # Its place in its run.
     name: str
-    # Its run's converted networks, if it is to predict in int8.
-    int8_file: Path | None
+    int8: Int8Form | None
 
     @classmethod
     def open(cls, stage: Stage) -> Self:
