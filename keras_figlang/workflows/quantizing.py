@@ -16,7 +16,7 @@ from keras_figlang.data.targets import Target
 from keras_figlang.errors import InputError
 from keras_figlang.neural.recipes.shared_network import NetworkHead, sharing_networks
 from keras_figlang.neural.recipes.stored import StoredNetwork
-from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.runtime.startup import release_memory, start_tensorflow
 from keras_figlang.neural.specs.records import Int8Form, Members, ensemble_key, in_ensembles
 from keras_figlang.recipes.loading import in_int8, load_heads
 from keras_figlang.runs.arrays import open_arrays, require_intact, write_arrays
@@ -133,6 +133,7 @@ def _write_models(run: Run, heads: Heads, rows: Sequence[Example] | None) -> dic
 
 
 def _agreement(run: Run, heads: Heads, rows: Sequence[Example]) -> Agreement:
+    release_memory()
     form = Int8Form(run.quantization.models, beside_gpu=True)
     converted = {name: in_int8(each, form) for name, each in heads.predictors.items()}
     in_8_bits = Heads(sharing_networks(converted)).predict(rows)

@@ -1,6 +1,5 @@
 """Prediction with one network or many, tokenising each text and running each trunk once."""
 
-import gc
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -15,7 +14,7 @@ from keras_figlang.neural.models.storage import load_networks
 from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.vocabulary import Vocabulary, load_vocabulary
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
-from keras_figlang.neural.runtime.startup import start_tensorflow
+from keras_figlang.neural.runtime.startup import release_memory, start_tensorflow
 from keras_figlang.neural.specs.records import Members, in_ensembles
 from keras_figlang.neural.specs.settings import Tensor, TextSettings
 from keras_figlang.neural.text.batches import INFERENCE_ROWS, model_inputs, tight_batches
@@ -123,7 +122,7 @@ def load_ensembles(
     training: Execution | None,
 ) -> list[SharedTrunkEnsemble]:
     """With `training`, they compute as it does, and so find its states in the cache."""
-    gc.collect()
+    release_memory()
     devices = open_devices(training) if training else None
     cached = bool(devices and not devices.compiled)
     ensembles = []

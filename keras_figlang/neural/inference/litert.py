@@ -25,7 +25,7 @@ from keras_figlang.neural.encoders.base import Projection
 from keras_figlang.neural.encoders.transformer import TransformerLayer
 from keras_figlang.neural.inference.ensembles import SharedTrunkEnsemble, load_ensembles
 from keras_figlang.neural.inference.results import Results
-from keras_figlang.neural.runtime.startup import quietly
+from keras_figlang.neural.runtime.startup import quietly, release_memory
 from keras_figlang.neural.specs.records import Members
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.runs.predictor import Predictor
@@ -151,6 +151,7 @@ class Conversion:
         except ConverterError as error:
             raise NotConvertible("LiteRT lacks an operation that it uses") from error
         model = flatbuffer_utils.convert_bytearray_to_object(content)
+        release_memory()
         weights.put_into(model)
         _add_signature(model, sorted(graph.structured_outputs))
         if metadata:
@@ -230,7 +231,7 @@ def _in_int8(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With a scale for each row."""
     scales = np.maximum(matrix.max(1), -matrix.min(1)).clip(1e-12) / 127
     scaled = matrix / scales[:, None]
-    return np.rint(scaled, out=scaled).astype(np.int8), scales
+    return np.rint(scaled, out=scaled).astype(np.int8, order="C"), scales
 
 
 def _add_buffer(model: schema.ModelT, array: np.ndarray) -> int:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import importlib
 import os
 import platform
@@ -18,6 +19,7 @@ from keras_figlang.runs.forks import forked_from
 
 # Parameters of glibc's mallopt, from malloc.h.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
+_HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 _REDIRECTING = threading.RLock()
 
 
@@ -50,9 +52,16 @@ def _grow_gpu_memory() -> None:
 
 def _reuse_freed_memory() -> None:
     """glibc returns large blocks to the system, so each step would fault its tensors in anew."""
-    if platform.libc_ver()[0] == "glibc":
+    if _HAS_GLIBC:
         for parameter, value in {_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}.items():
             ctypes.CDLL(None).mallopt(parameter, value)
+
+
+def release_memory() -> None:
+    """Between stages. Networks hold themselves alive through cycles, and glibc keeps the gaps."""
+    gc.collect()
+    if _HAS_GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _import_quietly() -> None:

@@ -1,6 +1,5 @@
 """From plain settings and raw rows to a finished stage."""
 
-import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,6 +26,7 @@ from keras_figlang.neural.pretrained.trained_run import TrainedRun, open_encoder
 from keras_figlang.neural.pretrained.vocabulary import save_vocabulary
 from keras_figlang.neural.runtime import failures
 from keras_figlang.neural.runtime.devices import computing_in, open_devices
+from keras_figlang.neural.runtime.startup import release_memory
 from keras_figlang.neural.specs.settings import (
     ConvolutionSettings,
     FineTuneSettings,
@@ -76,8 +76,7 @@ def _stage(fit: Fit) -> Fit:
 @contextmanager
 def _building(seed: int, execution: Execution) -> Iterator[bool]:
     """The scope in which to make a model. Gives whether its shapes must be static."""
-    # An earlier stage's networks hold themselves alive through cycles.
-    gc.collect()
+    release_memory()
     keras.utils.set_random_seed(seed)
     devices = open_devices(execution)
     with devices.building():
