@@ -21,6 +21,12 @@ ENCODER = FineTune(
     learning_rate=1e-4,
     head_rate_factor=5.0,
 )
+_LARGE = ENCODER.replace(
+    encoder="FacebookAI/xlm-roberta-large",
+    train_layers=5,
+    learning_rate=5e-5,
+    head_rate_factor=20.0,
+)
 _NEURAL = {
     "haha-humor": ENCODER.replace(epochs=2, batch_size=32),
     "haha-rating": ENCODER.replace(epochs=2, batch_size=32),
@@ -46,8 +52,13 @@ def default(task: Task) -> Recipe:
     return fused if task.name == "haha-rating" else Threshold(fused)
 
 
-# No costlier recipe has been shown to do better.
-best = default
+def best(task: Task) -> Recipe:
+    """For the other tasks, no costlier recipe has been shown to do better than the default."""
+    if task.name != "haha-target":
+        return default(task)
+    # Folds share the frozen layers, and give every row to choose weights and thresholds on.
+    members = [_LARGE.replace(epochs=3, class_weighting=0.5), linear(task)]
+    return Threshold(Average([KFold(each, folds=5) for each in members], weights="held-out"))
 
 
 def paper(task: Task, encoder: str | None) -> Recipe:

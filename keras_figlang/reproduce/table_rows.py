@@ -109,6 +109,8 @@ def _humour(task: str) -> Iterator[TableRow]:
     (best,) = TASKS[task].paper_scores.values()
     yield TableRow(f"{task}-default", task, paper=best)
     yield TableRow(f"{task}-linear", task, "linear")
+    if humour.best(TASKS[task]) != humour.default(TASKS[task]):
+        yield TableRow(f"{task}-best", task, "best", paper=best)
     parts = humour.paper_parts(TASKS[task])
     for part, paper in _HUMOUR_SCORES[task].items():
         yield TableRow(f"{task}-paper-{part}", task, KFold(parts[part], folds=5), paper=paper)

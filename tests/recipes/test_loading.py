@@ -14,8 +14,8 @@ def test_the_papers_recipe(task, length):
     recipe = choose_recipe("paper", TASKS[task], {})
     assert (recipe.encoder, recipe.train_layers) == ("FacebookAI/roberta-large", "all")
     assert (recipe.max_length, recipe.turns, recipe.layout) == (length, "all", "paper")
-    assert (recipe.cleaning, recipe.pooling, recipe.learning_rate) == ("paper", "cls", 1e-5)
-    assert choose_recipe("paper", TASKS[task], {"encoder": "roberta-base"}).learning_rate == 2e-5
+    assert (recipe.cleaning, recipe.pooling, recipe.learning_rate) == ("paper", "cls", 3e-5)
+    assert choose_recipe("paper", TASKS[task], {"encoder": "roberta-base"}).learning_rate == 5e-5
 
 
 @pytest.mark.parametrize("name", ["default", "best", "paper", "linear"])

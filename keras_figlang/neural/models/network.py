@@ -56,7 +56,8 @@ class Network:
     @property
     def layers_above(self) -> dict[str, int]:
         """For each pretrained weight's path, the number of encoder layers above it."""
-        last = self.settings.encoder.layers - 1
+        # A TensorFlow Hub encoder is one piece, kept as layer 0.
+        last = 0 if self.settings.encoder.tf_hub else self.settings.encoder.layers - 1
         depths: dict[LayerKey, int] = {"embeddings": -1, "final_norm": last}
         return {
             weight.path: last - (key if isinstance(key, int) else depths[key])

@@ -137,7 +137,9 @@ class FineTune(NeuralRecipe, frozen=True):
             )
         read = self.architecture.layers
         depth, trained = encoder.split(self.encoder, self.keep_depth, self.train_layers, read)
-        if self.layer_decay < 1 and (encoder.tf_hub or trained in (0, 1)):
+        # The recipe `paper` has a decay whatever the flags.
+        wants_decay = self.layer_decay < 1 and self.layout != "paper"
+        if wants_decay and (encoder.tf_hub or trained in (0, 1)):
             cause = "a TensorFlow Hub encoder" if encoder.tf_hub else f"--train-layers {trained}"
             raise InputError(
                 f"--layer-decay needs two or more trained layers to tell apart, so it does not "

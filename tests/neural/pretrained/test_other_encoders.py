@@ -58,6 +58,11 @@ def handle(encoders, tmp_path_factory):
     return address
 
 
+def test_layer_decay_leaves_a_hub_encoders_rate_alone(handle):
+    network, _ = network_and_inputs(handle, train_layers="all", layout="paper", layer_decay=0.9)
+    assert set(network.layers_above.values()) == {0}
+
+
 @pytest.mark.parametrize(
     ("arch", "layers"),
     [

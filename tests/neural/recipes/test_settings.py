@@ -86,6 +86,12 @@ def test_a_decay_that_would_do_nothing_is_refused(figlang, encoders, flags, mess
     assert result.returncode == 2 and message in result.stderr
 
 
+def test_the_papers_own_decay_is_not_refused(encoders):
+    recipe = choose_recipe("paper", DEMO, {"encoder": str(encoders["roberta"]), "train_layers": 1})
+    assert recipe.layer_decay < 1
+    assert recipe.replace(max_length=16).settings(DEMO.target).network.train_layers == 1
+
+
 @pytest.mark.parametrize("flag", ["weight_decay", "layer_decay"])
 def test_only_fine_tuning_has_decays(flag):
     with pytest.raises(InputError, match="does not apply"):
