@@ -14,6 +14,7 @@ from keras_figlang.neural.models.trunk_states import TrunkStates
 from keras_figlang.neural.pretrained.checkpoint import Pretrained
 from keras_figlang.neural.runtime.devices import Devices, computing_in
 from keras_figlang.neural.specs.architecture import ARCHITECTURES
+from keras_figlang.neural.specs.records import Int8Form
 from keras_figlang.neural.text.batches import model_inputs
 from keras_figlang.neural.text.preprocessing import Preprocessor
 from keras_figlang.neural.training import fitting
@@ -229,7 +230,7 @@ def test_int8_follows_float32_whatever_a_rows_neighbours(trained, tmp_path):
     predictor, rows = trained.recipe.load(DEMO.target, trained.stage), DEMO.read("test")[:30]
     content, _ = convert_members(predictor.members, [DEMO.target], rows[:20])
     write_arrays(tmp_path / "models.npz", [("model", np.frombuffer(content, np.uint8))])
-    converted, rows = in_int8(predictor, tmp_path / "models.npz"), [*AWKWARD, *rows[20:]]
+    converted, rows = in_int8(predictor, Int8Form(tmp_path / "models.npz")), [*AWKWARD, *rows[20:]]
     exact, found = predictor.predict(rows), converted.predict(rows)
     assert 1e-6 < np.abs(found - exact).mean() < exact[:, 1].std() / 5
     np.testing.assert_array_equal(converted.predict(rows[::-3] * 3), np.tile(found[::-3], (3, 1)))
