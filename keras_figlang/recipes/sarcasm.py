@@ -50,7 +50,7 @@ def paper(task: Task, encoder: str | None) -> FineTune:
         lstm_units=256,
         head_units=256,
         epochs=3,
-        # The paper gives no rates. At one low rate for all layers, the first epoch learns nothing.
+        # The paper gives no rates. At one low rate for all layers, an epoch can learn nothing.
         learning_rate=3e-5 if "large" in encoder.casefold() else 5e-5,
         layer_decay=0.9,
         head_rate_factor=5.0,

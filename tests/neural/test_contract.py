@@ -70,6 +70,9 @@ def trained(request, encoders, tmp_path_factory):
     """The very network that training leaves in memory, and the stage that it wrote."""
     arch, family, recipe_name, layers = request.param
     flags = {"arch": arch, "encoder": str(encoders[family]), "train_layers": layers}
+    if recipe_name == "paper":
+        # At five times this rate, its hidden layer saturates and every row gets one answer.
+        flags["head_rate_factor"] = 1.0
     recipe = choose_recipe(
         recipe_name, DEMO, flags | {"epochs": 1, "learning_rate": 0.01, "max_length": 48}
     )
