@@ -64,34 +64,38 @@ class Linear(TermRecipe, frozen=True):
         matrix, gold = self._fit_terms(rows)[1].tf_idf(), target.encode(rows)
         outputs = np.empty((len(rows), target.outputs))
         for fold in (fold_of == number for number in np.unique(fold_of)):
-            fitted = self._regression(target, matrix[~fold], gold[~fold])
-            outputs[fold] = _activate(target, matrix[fold] @ fitted[:-1] + fitted[-1])
+            kernel, bias = self._regression(target, matrix[~fold], gold[~fold])
+            outputs[fold] = _activate(target, matrix[fold] @ kernel + bias)
         return outputs
 
     def _fit(self, terms: Terms, counts: TermCounts, data: TrainingData, stage: Stage) -> None:
         gold = soft_labels(data.target, data.fitted_rows, TEACHER_SHARE)
-        fitted = self._regression(data.target, counts.tf_idf(), gold)
-        write_arrays(stage.folder / WEIGHTS_FILE, [("kernel", fitted[:-1]), ("bias", fitted[-1])])
+        kernel, bias = self._regression(data.target, counts.tf_idf(), gold)
+        write_arrays(stage.folder / WEIGHTS_FILE, [("kernel", kernel), ("bias", bias)])
 
-    def _regression(self, target: Target, matrix: Any, gold: np.ndarray) -> np.ndarray:
-        """A kernel [terms, outputs], with the bias as one more row."""
+    def _regression(
+        self, target: Target, matrix: Any, gold: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A kernel [terms, outputs], and the bias."""
         from sklearn.linear_model import Ridge  # Slow to import.
 
         gold = gold.astype(np.float64)
         weights = target.loss_weights(gold, self.class_weighting)
         if isinstance(target, Score):
             ridge = Ridge(1 / self.inverse_regularisation).fit(matrix, gold[:, 0])
-            return np.append(ridge.coef_, ridge.intercept_)[:, None]
-        if isinstance(target, Classes):
-            return self._softmax(matrix, gold, weights[:, 0])
-        return np.hstack(
-            [
-                np.diff(self._softmax(matrix, np.column_stack([1 - column, column]), weight))
+            fitted = np.append(ridge.coef_, ridge.intercept_)[:, None]
+        elif isinstance(target, Classes):
+            fitted = self._softmax(matrix, gold, weights[:, 0])
+        else:
+            pairs = (
+                self._softmax(matrix, np.column_stack([1 - column, column]), weight)
                 for column, weight in zip(gold.T, weights.T, strict=True)
-            ]
-        )
+            )
+            fitted = np.hstack([np.diff(pair) for pair in pairs])
+        return fitted[:-1], fitted[-1]
 
     def _softmax(self, matrix: Any, gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A kernel, with the bias as one more row."""
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
         # A row counts once for each class that it has a share in, weighted by that share.
