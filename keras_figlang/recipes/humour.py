@@ -27,6 +27,17 @@ _LARGE = ENCODER.replace(
     learning_rate=5e-5,
     head_rate_factor=20.0,
 )
+_BETO = FineTune(
+    turns=0,
+    cleaning="none",
+    encoder="dccuchile/bert-base-spanish-wwm-uncased",
+    train_layers="all",
+    pooling="cls",
+    epochs=15,
+    learning_rate=5e-5,
+)
+# For testing the paper's steps on a laptop, where five folds of all layers take hours a step.
+STAND_IN = ENCODER.replace(pooling="cls", epochs=6)
 _NEURAL = {
     "haha-humor": ENCODER.replace(epochs=2, batch_size=32),
     "haha-rating": ENCODER.replace(epochs=2, batch_size=32),
@@ -63,26 +74,22 @@ def best(task: Task) -> Recipe:
 
 def paper(task: Task, encoder: str | None) -> Recipe:
     """Wang et al. 2021, as docs/paper.md reads it."""
-    bert, adapted, *trees = paper_parts(task).values()
+    return KFold(paper_system(task), folds=5)
+
+
+def paper_system(task: Task, encoder: FineTune = _BETO) -> Recipe:
+    """What each fold trains."""
+    bert, adapted, *trees = paper_parts(task, encoder).values()
     systems = {
         "haha-humor": Distil(teacher=adapted, student=adapted),
         "haha-rating": Average([adapted, *trees]),
         "haha-mechanism": PseudoLabel(adapted),
         "haha-target": PseudoLabel(bert),
     }
-    return KFold(systems[task.name], folds=5)
+    return systems[task.name]
 
 
-def paper_parts(task: Task) -> dict[str, Recipe]:
-    bert = FineTune(
-        turns=0,
-        cleaning="none",
-        encoder="dccuchile/bert-base-spanish-wwm-uncased",
-        train_layers="all",
-        pooling="cls",
-        epochs=15,
-        learning_rate=5e-5,
-    )
+def paper_parts(task: Task, bert: FineTune = _BETO) -> dict[str, Recipe]:
     return {
         "bert": bert,
         # The other tasks' rows are all humorous.

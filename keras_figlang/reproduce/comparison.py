@@ -18,7 +18,8 @@ a paired bootstrap of the test rows. Only the rows with "paper" in their names f
 recipe. The others are ours, beside its figure for the nearest architecture or for its best system.
 Rows with "general" or "small" in their names use outside data. Their minutes include those of the
 general model and of any teacher. Those with "zero-labels" are the general model itself, which has
-seen none of the task's rows.
+seen none of the task's rows. Those with "xlm-roberta-base" are the humour paper's steps on a part
+of that encoder, without folds.
 """
 
 

@@ -27,6 +27,8 @@ class TableRow:
     start: "TableRow | None" = None
     zero_labels: bool = False
     teacher: "TableRow | None" = None
+    # The row that it adds one of a paper's strategies to.
+    builds_on: str | None = None
 
     def chosen_recipe(self) -> Recipe:
         """The folder that it starts from, or learns from, goes by that row's name."""
@@ -50,6 +52,8 @@ class TableRow:
     @property
     def references(self) -> list[str]:
         """The rows that it may be tested against, the fittest first."""
+        if self.builds_on:
+            return [self.builds_on]
         if not TASKS[self.task].has_context:
             names = ["default"]
         else:
@@ -115,6 +119,20 @@ def _humour(task: str) -> Iterator[TableRow]:
     for part, paper in _HUMOUR_SCORES[task].items():
         yield TableRow(f"{task}-paper-{part}", task, KFold(parts[part], folds=5), paper=paper)
     yield TableRow(f"{task}-paper", task, "paper", paper=best)
+    if task in ("haha-mechanism", "haha-target"):
+        yield from _stand_in_steps(task, best)
+
+
+def _stand_in_steps(task: str, best: float) -> Iterator[TableRow]:
+    """The paper's three rows, on an encoder of ours and without folds."""
+    parts, scores = humour.paper_parts(TASKS[task], humour.STAND_IN), _HUMOUR_SCORES[task]
+    plain = f"{task}-{humour.STAND_IN.encoder.rpartition('/')[2]}"
+    adapted = f"{plain}-adapted"
+    yield TableRow(plain, task, parts["bert"], paper=scores["bert"])
+    yield TableRow(adapted, task, parts["adapted"], paper=scores["adapted"], builds_on=plain)
+    last = adapted if task == "haha-mechanism" else plain
+    system = humour.paper_system(TASKS[task], humour.STAND_IN)
+    yield TableRow(f"{last}-pseudo-labels", task, system, paper=best, builds_on=last)
 
 
 TABLE_ROWS = {
