@@ -95,7 +95,7 @@ def _with_folds(recipe: Recipe, folds: int) -> Recipe:
             return part
         return part.recipe if folds == 1 else part.replace(folds=folds)
 
-    if folds == 1 or any(isinstance(part, KFold) for part in recipe.walk()):
+    if folds == 1 or recipe.has_folds:
         return set_all(recipe)
     if isinstance(recipe, MultiHead):
         return recipe.map_parts(lambda head: _with_folds(head, folds))

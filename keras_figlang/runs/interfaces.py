@@ -51,6 +51,8 @@ class TrainingData:
     heads: Mapping[str, Target] = field(default_factory=dict)
     # Of one head's data: that of all the heads, and this one's number.
     shared: "tuple[TrainingData, int] | None" = None
+    # A finished adaptation to the task's text, from whose weights fine-tuning starts.
+    adaptation: Stage | None = None
 
     @property
     def by_head(self) -> Mapping[str, Target]:
@@ -201,6 +203,10 @@ class Recipe(SettingsModel, frozen=True):
     def chooses_on_validation(self) -> bool:
         """Whether it has thresholds or fusion weights, which `held_out` can choose again."""
         return any(part.chooses_on_validation for part in self.parts)
+
+    @property
+    def has_folds(self) -> bool:
+        return any(part.has_folds for part in self.parts)
 
     @property
     def has_seen_the_rows(self) -> bool:

@@ -42,6 +42,10 @@ class KFold(Wrapper, frozen=True):
     kind: Literal["k-fold"] = "k-fold"
     folds: int = Field(default=5, ge=2, le=100)
 
+    @property
+    def has_folds(self) -> bool:
+        return True
+
     def check(self, task: Task) -> None:
         if any(part.has_seen_the_rows for part in self.walk()):
             raise InputError("A finished teacher has seen every fold. Leave out --folds.")
@@ -133,7 +137,7 @@ class KFold(Wrapper, frozen=True):
 
 def refuse_folds_inside(recipe: Recipe, outer: str) -> None:
     """For a part whose rows carry another model's outputs: that model has seen every fold."""
-    if any(isinstance(part, KFold) for part in recipe.walk()):
+    if recipe.has_folds:
         raise InputError(
             f"Folds inside a {outer} would not be held out. Put the k-fold outside it, or pass "
             "--folds 1."

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from keras_figlang.data.examples import Example, fingerprint
@@ -15,9 +17,9 @@ from keras_figlang.neural.pretrained.trained_run import open_encoder
 from keras_figlang.neural.recipes.fine_tune import FineTune
 from keras_figlang.neural.runtime.startup import start_tensorflow
 from keras_figlang.runs.execution import Execution
-from keras_figlang.runs.interfaces import Part, PlannedStage, Recipe, TrainingData
+from keras_figlang.runs.interfaces import HeldOut, Part, PlannedStage, Recipe, TrainingData
 from keras_figlang.runs.predictor import Predictor
-from keras_figlang.runs.stage import WEIGHTS_FILE, Stage
+from keras_figlang.runs.stage import Stage
 
 _VALIDATION_ROWS = 500
 
@@ -26,7 +28,7 @@ class Adapt(Recipe, frozen=True):
     """Masked language modelling of the layers that `recipe` trains, and then `recipe`.
 
     Args:
-        recipe: A `FineTune`.
+        recipe: A `FineTune`, or strategies around one. All their models start from one adaptation.
         epochs, learning_rate: Of the masked language modelling.
         corpus: "all" the training and unlabelled texts, or those of the "positive" class.
 
@@ -44,19 +46,27 @@ class Adapt(Recipe, frozen=True):
     def _has_layers_to_adapt(self) -> Self:
         if self.fine_tune.train_layers == 0:
             raise ValueError("Adaptation trains layers, so it cannot run with --train-layers 0")
+        if self.corpus == "positive" and self.has_folds:
+            raise ValueError(
+                'The "positive" corpus would give away the folds\' labels. '
+                "Put the k-fold outside the adapt recipe"
+            )
         return self
 
     @property
     def fine_tune(self) -> FineTune:
-        if not isinstance(self.recipe, FineTune):
+        parts = list(self.recipe.walk())
+        found = {part for part in parts if isinstance(part, FineTune)}
+        if len(found) != 1 or any(isinstance(part, Adapt) for part in parts):
             raise ValueError(
-                f"An adapt recipe wraps a fine-tune one. Put the {self.recipe.kind} outside it"
+                "An adapt recipe wraps one fine-tune recipe, or strategies around one, "
+                "and no other adapt recipe"
             )
-        return self.recipe
+        return found.pop()
 
     @property
     def reads_unlabelled(self) -> bool:
-        return self.corpus == "all"
+        return self.corpus == "all" or super().reads_unlabelled
 
     def check(self, task: Task) -> None:
         if self.corpus == "positive" and not has_two_classes(task.target):
@@ -106,7 +116,7 @@ class Adapt(Recipe, frozen=True):
 
     def fit(self, data: TrainingData, stage: Stage, execution: Execution) -> None:
         start_tensorflow()
-        from keras_figlang.neural.training.fitting import adapt, fine_tune, is_finished
+        from keras_figlang.neural.training.fitting import adapt, is_finished
 
         if is_finished(stage, execution):
             return
@@ -116,17 +126,19 @@ class Adapt(Recipe, frozen=True):
             stage.root.scratch / f"adapted-{self.key(texts)}", stage.logs / "adaptation"
         )
         adapt(self.masking(data.target).settings(data.target), texts, adapted, execution)
-        fine_tune(
-            self.fine_tune.settings(*data.targets),
-            data,
-            stage,
-            execution,
-            initial_weights=adapted.folder / WEIGHTS_FILE,
-            record=lambda: {"adaptation": adapted.manifest()},
-        )
+        self.recipe.fit(replace(data, adaptation=adapted), stage, execution)
 
     def load(self, target: Target, stage: Stage) -> Predictor:
         return self.recipe.load(target, stage)
+
+    def held_out(
+        self,
+        data: TrainingData,
+        stage: Stage,
+        execution: Execution,
+        hidden: np.ndarray | None = None,
+    ) -> HeldOut:
+        return self.recipe.held_out(data, stage, execution, hidden)
 
 
 def _bare(rows: Sequence[Example]) -> list[Example]:

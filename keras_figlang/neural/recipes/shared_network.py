@@ -35,8 +35,9 @@ class SharedNetwork(Recipe, frozen=True):
 
     @model_validator(mode="after")
     def _is_a_network(self) -> Self:
-        if not isinstance(self.recipe, FineTune | Adapt):
-            raise ValueError("Heads can share only a fine-tune or an adapt recipe")
+        network = self.recipe.recipe if isinstance(self.recipe, Adapt) else self.recipe
+        if not isinstance(network, FineTune):
+            raise ValueError("Heads can share only a fine-tune recipe, or an adapt one around it")
         return self
 
     def check(self, task: Task) -> None:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import keras
@@ -55,11 +54,7 @@ def _stage(fit: Fit) -> Fit:
 
     @wraps(fit)
     def guarded(
-        settings: TrainingSettings,
-        data: TrainingData,
-        stage: Stage,
-        execution: Execution,
-        **options: Any,
+        settings: TrainingSettings, data: TrainingData, stage: Stage, execution: Execution
     ) -> None:
         if is_finished(stage, execution):
             return
@@ -68,7 +63,7 @@ def _stage(fit: Fit) -> Fit:
             open_devices(execution).require_agreement(
                 f"{settings.common_to_workers} {rows} {data.seed} {execution.accumulate}"
             )
-            fit(settings, data, stage, execution, **options)
+            fit(settings, data, stage, execution)
 
     return cast(Fit, guarded)
 
@@ -107,25 +102,15 @@ def adapt(
 
 @_stage
 def fine_tune(
-    settings: FineTuneSettings,
-    data: TrainingData,
-    stage: Stage,
-    execution: Execution,
-    *,
-    initial_weights: Path | None = None,
-    record: Callable[[], dict[str, Any]] = dict,
+    settings: FineTuneSettings, data: TrainingData, stage: Stage, execution: Execution
 ) -> None:
-    """`initial_weights` replace those of the trained layers. `record` adds to the manifest.
-
-    Only the chief reads the one and calls the other.
-    """
     devices, pretrained = open_devices(execution), open_encoder(settings.encoder)
     with _building(data.seed, execution) as static_shapes:
         network = Network(settings.network, static_shapes=static_shapes, folder=pretrained.folder)
     network.load_pretrained(pretrained)
-    if initial_weights:
+    if data.adaptation:
         if devices.is_chief:
-            network.load_initial_weights(initial_weights)
+            network.load_initial_weights(data.adaptation.folder / WEIGHTS_FILE)
         devices.copy_from_chief([weight.value for weight in network.top.trainable_weights])
     preprocessor = Preprocessor.of(pretrained, settings.text, settings.network.views)
     rows = LabelledRows(settings, data, preprocessor)
@@ -141,8 +126,9 @@ def fine_tune(
         states.fill(rows.texts(), stage.scratch)
 
     def finish(training: dict[str, Any]) -> None:
-        manifest = {"training": training, "single_pass": single_pass}
-        manifest |= pretrained.provenance | record()
+        manifest = {"training": training, "single_pass": single_pass} | pretrained.provenance
+        if data.adaptation:
+            manifest["adaptation"] = data.adaptation.manifest()
         save_network(stage, network, pretrained.vocabulary, settings.text, manifest)
 
     above = network.layers_above

@@ -19,6 +19,7 @@ from keras_figlang.neural.training.training_set import MaskedRows
 from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
 from keras_figlang.runs.stage import Stage
+from keras_figlang.strategies.k_fold import KFold
 
 DEMO = TASKS["demo"]
 ROWS = DEMO.read("test")
@@ -66,6 +67,25 @@ def test_the_loss_falls_and_both_of_duals_tops_start_from_the_result(encoders, t
     np.testing.assert_allclose(response, context, atol=1e-6)
     assert np.abs(response - Pretrained(encoder).weight(1, "expand", "kernel")).max() > 0.01
     np.testing.assert_array_equal(trunk, Pretrained(encoder).weight(0, "expand", "kernel"))
+
+
+def test_folds_inside_start_from_one_adaptation_and_stay_held_out(encoders, tmp_path, caplog):
+    encoder = str(encoders["bert"])
+    inner = FineTune(encoder=encoder, keep_depth=0.67, train_layers=1, learning_rate=1e-12)
+    recipe = Adapt(KFold(inner.replace(epochs=1), folds=2), epochs=1, learning_rate=0.02)
+    stage = Stage(tmp_path / "model", tmp_path / "logs")
+    data = TrainingData(DEMO.target, ROWS[:64], ROWS[64:], seed=0)
+    with caplog.at_level("INFO", "keras_figlang"):
+        recipe.fit(data, stage, Execution())
+    assert caplog.text.count("Adapting to") == 1
+    kernels = []
+    for fold in (stage.child("fold-1"), stage.child("fold-2")):
+        assert fold.entry("adaptation")["texts"] == len(recipe.texts(data).train)
+        with np.load(fold.folder / "weights.npz") as arrays:
+            kernels.append(arrays["encoder_layer_1/expand/kernel"])
+    np.testing.assert_allclose(*kernels, atol=1e-6)
+    assert np.abs(kernels[0] - Pretrained(encoder).weight(1, "expand", "kernel")).max() > 0.01
+    assert len(recipe.held_out(data, stage, Execution()).outputs) == len(ROWS)
 
 
 def test_the_positive_corpus_is_the_positive_training_texts():
