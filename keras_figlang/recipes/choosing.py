@@ -102,6 +102,8 @@ def _with_folds(recipe: Recipe, folds: int) -> Recipe:
     # Inside a threshold, which is then chosen on the out-of-fold predictions.
     if isinstance(recipe, Threshold):
         return Threshold(_with_folds(recipe.recipe, folds))
+    if isinstance(recipe, Adapt) and isinstance(recipe.recipe, Threshold):
+        return recipe.map_parts(lambda part: _with_folds(part, folds))
     return KFold(recipe, folds=folds)
 
 

@@ -28,7 +28,8 @@ class KFold(Wrapper, frozen=True):
     """Fits `recipe` once without each fold of the training rows, and averages the models.
 
     A model sees nothing of its fold, not even to choose an epoch: it has the run's validation rows
-    for that. So the out-of-fold predictions are an unbiased estimate.
+    for that. So the out-of-fold predictions are an unbiased estimate. Only an `Adapt` around the
+    folds reads their texts, without the labels.
 
     Args:
         recipe: What each fold trains.

@@ -84,12 +84,12 @@ def test_a_mistake_gets_one_line_and_writes_nothing(
         ("haha-target", {"kind": "k-fold", "recipe": {"arch": "dual"}}, "needs context"),
         ("reddit", {"kind": "distil", "teacher": {}, "student": {"kind": "xgboost"}}, "a student"),
         ("reddit", {"kind": "run", "folder": "a"}, "can only be a teacher"),
-        ("reddit", {"kind": "adapt", "recipe": "linear"}, "wraps one fine-tune recipe"),
-        ("reddit", {"kind": "adapt", "recipe": {"kind": "adapt", "recipe": {}}}, "no other adapt"),
+        ("reddit", {"kind": "adapt", "recipe": "linear"}, "needs a fine-tune one"),
+        ("reddit", {"kind": "adapt", "recipe": {"kind": "adapt", "recipe": {}}}, "wrap another"),
         (
             "reddit",
             {"kind": "adapt", "recipe": {"kind": "average", "members": [{}, {"train_layers": 1}]}},
-            "wraps one fine-tune recipe",
+            "must have the same settings",
         ),
         (
             "reddit",

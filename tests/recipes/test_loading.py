@@ -87,6 +87,12 @@ def test_folds_are_added_and_taken_away(name, task, folds, expected):
     assert kinds(choose_recipe(name, TASKS[task], {"folds": folds})) == expected
 
 
+def test_folds_go_inside_a_threshold_that_is_inside_an_adaptation():
+    recipe = {"kind": "adapt", "recipe": {"kind": "threshold", "recipe": {}}}
+    chosen = choose_recipe(recipe, TASKS["reddit"], {"folds": 3})
+    assert [part.kind for part in chosen.walk()] == ["adapt", "threshold", "k-fold", "fine-tune"]
+
+
 def test_a_recipe_object_is_its_file():
     recipe = Threshold(KFold(Average([FineTune(epochs=3), Linear()], weights="held-out"), folds=3))
     assert choose_recipe(json.loads(recipe.model_dump_json()), TASKS["reddit"], {}) == recipe

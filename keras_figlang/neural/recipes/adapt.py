@@ -56,13 +56,17 @@ class Adapt(Recipe, frozen=True):
     @property
     def fine_tune(self) -> FineTune:
         parts = list(self.recipe.walk())
-        found = {part for part in parts if isinstance(part, FineTune)}
-        if len(found) != 1 or any(isinstance(part, Adapt) for part in parts):
+        if any(isinstance(part, Adapt) for part in parts):
+            raise ValueError("An adapt recipe cannot wrap another")
+        found = [part for part in parts if isinstance(part, FineTune)]
+        if not found:
+            raise ValueError("An adapt recipe needs a fine-tune one inside it")
+        if any(part != found[0] for part in found):
             raise ValueError(
-                "An adapt recipe wraps one fine-tune recipe, or strategies around one, "
-                "and no other adapt recipe"
+                "The fine-tune recipes in an adapt one must have the same settings. "
+                "Give each its own adapt recipe"
             )
-        return found.pop()
+        return found[0]
 
     @property
     def reads_unlabelled(self) -> bool:
