@@ -97,12 +97,9 @@ def _with_folds(recipe: Recipe, folds: int) -> Recipe:
 
     if folds == 1 or recipe.has_folds:
         return set_all(recipe)
-    if isinstance(recipe, MultiHead):
-        return recipe.map_parts(lambda head: _with_folds(head, folds))
     # Inside a threshold, which is then chosen on the out-of-fold predictions.
-    if isinstance(recipe, Threshold):
-        return Threshold(_with_folds(recipe.recipe, folds))
-    if isinstance(recipe, Adapt) and isinstance(recipe.recipe, Threshold):
+    around_threshold = isinstance(recipe, Adapt) and isinstance(recipe.recipe, Threshold)
+    if around_threshold or isinstance(recipe, MultiHead | Threshold):
         return recipe.map_parts(lambda part: _with_folds(part, folds))
     return KFold(recipe, folds=folds)
 

@@ -43,7 +43,18 @@ class Adapt(Recipe, frozen=True):
     corpus: Literal["all", "positive"] = "all"
 
     @model_validator(mode="after")
-    def _has_layers_to_adapt(self) -> Self:
+    def _one_adaptation_fits_all_models(self) -> Self:
+        parts = list(self.recipe.walk())
+        if any(isinstance(part, Adapt) for part in parts):
+            raise ValueError("An adapt recipe cannot wrap another")
+        models = [part for part in parts if isinstance(part, FineTune)]
+        if not models:
+            raise ValueError("An adapt recipe needs a fine-tune one inside it")
+        if any(model != models[0] for model in models):
+            raise ValueError(
+                "The fine-tune recipes in an adapt one must have the same settings. "
+                "Give each its own adapt recipe"
+            )
         if self.fine_tune.train_layers == 0:
             raise ValueError("Adaptation trains layers, so it cannot run with --train-layers 0")
         if self.corpus == "positive" and self.has_folds:
@@ -55,18 +66,7 @@ class Adapt(Recipe, frozen=True):
 
     @property
     def fine_tune(self) -> FineTune:
-        parts = list(self.recipe.walk())
-        if any(isinstance(part, Adapt) for part in parts):
-            raise ValueError("An adapt recipe cannot wrap another")
-        found = [part for part in parts if isinstance(part, FineTune)]
-        if not found:
-            raise ValueError("An adapt recipe needs a fine-tune one inside it")
-        if any(part != found[0] for part in found):
-            raise ValueError(
-                "The fine-tune recipes in an adapt one must have the same settings. "
-                "Give each its own adapt recipe"
-            )
-        return found[0]
+        return next(part for part in self.recipe.walk() if isinstance(part, FineTune))
 
     @property
     def reads_unlabelled(self) -> bool:
