@@ -41,11 +41,16 @@ def are_ticks(posts: Sequence[Post], columns: Columns) -> bool:
 
 def in_column(posts: Sequence[Post], name: str) -> list[Post]:
     """With one of their several label cells."""
-    return [p._replace(label=None if is_blank(p.label[name]) else p.label[name]) for p in posts]
+    return [
+        post._replace(label=None if is_blank(cell := post.label[name]) else cell, head=name)
+        for post in posts
+    ]
 
 
-def unlabelled_flag(label: object) -> str:
-    return f"--unlabelled-value={shlex.quote(str(label).strip())}"
+def unlabelled_flag(label: object, head: str | None = None) -> str:
+    """Without the head's column, the value would be dropped from the other heads too."""
+    value = str(label).strip()
+    return f"--unlabelled-value={shlex.quote(f'{head}={value}' if head else value)}"
 
 
 def refuse_unused_values(posts: Sequence[Post], columns: Columns, source: str) -> None:
@@ -87,7 +92,7 @@ def _missing_marks(posts: list[Post]) -> set[str]:
     if marks and any(number(key) is None and truth(key) is None for key in others):
         label = next(post.label for post in posts if post.label and label_key(post.label) in marks)
         message = "%r is read as a label. If it means that a row has none, pass %s."
-        log.warning(message, label, unlabelled_flag(label))
+        log.warning(message, label, unlabelled_flag(label, posts[0].head))
         return set()
     return marks
 

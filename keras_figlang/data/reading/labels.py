@@ -39,14 +39,10 @@ def infer_heads(
     columns: Mapping[str, Sequence[Post]], options: LabelOptions, source: str
 ) -> dict[str, Target]:
     """A target for each column. `--positive` and `--metric` go to those that they fit."""
-    targets = {}
-    for name, posts in columns.items():
-        try:
-            targets[name] = _target(posts, options, f"the column {name!r} of {source}")
-        except InputError as error:
-            # Without the column's name, the value would be dropped from the others too.
-            flag = "--unlabelled-value="
-            raise InputError(str(error).replace(flag, f"{unlabelled_flag(name)}=")) from error
+    targets = {
+        name: _target(posts, options, f"the column {name!r} of {source}")
+        for name, posts in columns.items()
+    }
     for option in LabelOptions(positive=options.positive), LabelOptions(metric=options.metric):
         refusals = []
         for name, target in targets.items():
@@ -99,7 +95,7 @@ def _target(posts: Sequence[Post], options: LabelOptions, source: str) -> Target
     for post, label in zip(labelled, labels, strict=True):
         if isinstance(label, list):
             raise InputError(f"{post.where}: a list is not one class. Use --kind label-set.")
-    return _classes(labels, options.keep_rare_labels, source)
+    return _classes(labels, options.keep_rare_labels, source, labelled[0].head)
 
 
 def _label_set(rows: Sequence[list[Any]], source: str) -> LabelSet:
@@ -120,7 +116,7 @@ def _warn_of_a_lone_negative(posts: Sequence[Post], source: str) -> None:
     negatives = [key for key in keys if (number(key) or 0) < 0]
     if len(keys) > 2 and len(negatives) == 1 and negatives[0] in ("-1", "-99", "-100", "-999"):
         message = "%s: %s is read as a label. If it means that a row has none, pass %s."
-        log.warning(message, source, negatives[0], unlabelled_flag(negatives[0]))
+        log.warning(message, source, negatives[0], unlabelled_flag(negatives[0], posts[0].head))
 
 
 def _kind(posts: Sequence[Post]) -> Kind:
@@ -167,7 +163,8 @@ def _score(posts: Sequence[Post], source: str) -> Score:
         if number(post.label) is None:
             raise InputError(
                 f"{post.where}: {post.label!r} is not a number, as a score must be. If the row "
-                f"has no label, pass {unlabelled_flag(post.label)}. Or pass another --kind."
+                f"has no label, pass {unlabelled_flag(post.label, post.head)}. Or pass another "
+                "--kind."
             )
     marks = {mark for post in posts for mark in re.findall("[.,]", str(post.label))}
     for post in posts if len(marks) > 1 else ():
@@ -182,7 +179,7 @@ def _score(posts: Sequence[Post], source: str) -> Score:
     return Score(low=values.min(), high=values.max(), spread=float(f"{values.std():.3g}"))
 
 
-def _classes(labels: Sequence[Any], keep_rare: bool, source: str) -> Classes:
+def _classes(labels: Sequence[Any], keep_rare: bool, source: str, head: str | None) -> Classes:
     groups = _grouped(labels, source)
     truths = {key: truth(key) for key in groups}
     letters = sum(len(key) == 1 and key.isalpha() for key in groups)
@@ -201,7 +198,7 @@ def _classes(labels: Sequence[Any], keep_rare: bool, source: str) -> Classes:
             "right --label-column?"
         )
     if not keep_rare:
-        _refuse_strays(groups, source)
+        _refuse_strays(groups, source, head)
     keys = sorted(groups, key=_order)
     if len(keys) == 2 and None in map(number, keys):
         # The positive class, which comes second, is the one that says yes, or else the rarer one.
@@ -210,13 +207,13 @@ def _classes(labels: Sequence[Any], keep_rare: bool, source: str) -> Classes:
     return Classes(**_named(groups, keys))
 
 
-def _refuse_strays(groups: dict[str, list[Any]], source: str) -> None:
+def _refuse_strays(groups: dict[str, list[Any]], source: str, head: str | None) -> None:
     """A slip or a tool's "error" would count in macro-F1 as much as any real class."""
     counts = sorted(map(len, groups.values()))
     few = min(max(_FEW_ROWS, _FEW_OF_ALL * sum(counts)), _FEW_OF_SECOND * counts[-2])
     if strays := [rows for rows in groups.values() if len(rows) < few]:
         listed = ", ".join(f"{rows[0]!r} ({len(rows)})" for rows in strays)
-        flags = " ".join(unlabelled_flag(rows[0]) for rows in strays)
+        flags = " ".join(unlabelled_flag(rows[0], head) for rows in strays)
         raise InputError(
             f"{source} has too few rows to learn or score of {listed}. To leave those rows "
             f"unlabelled, pass {flags}. To train on them, pass --keep-rare-labels."

@@ -34,6 +34,8 @@ class Post(NamedTuple):
     fault: str | None = None
     has_own_id: bool = False
     split: str | None = None
+    # The label's column, where there is a head for each of several.
+    head: str | None = None
 
 
 class _WrongKindError(Exception):

@@ -161,5 +161,5 @@ def _with_label(post: Post, target: Target, hint: str) -> Example:
     try:
         return replace(post.example, label=target.parse(post.label, where=post.where))
     except InputError as error:
-        advice = f" To leave such rows out, pass {unlabelled_flag(post.label)}."
+        advice = f" To leave such rows out, pass {unlabelled_flag(post.label, post.head)}."
         raise InputError(f"{error}{hint}{advice}") from error
