@@ -100,6 +100,8 @@ def _chosen_weights(
     members: Sequence[HeldOut], data: TrainingData, hidden: np.ndarray | None = None
 ) -> np.ndarray:
     rows = members[0].visible(hidden)
+    if not rows.any():
+        return np.full(len(members), 1 / len(members))
     outputs = np.stack([member.outputs[rows] for member in members])
     gold = members[0].gold(data)[rows]
     weights = best_weights(outputs, gold)

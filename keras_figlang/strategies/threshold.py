@@ -73,6 +73,8 @@ class Threshold(Wrapper, frozen=True):
 def _best_thresholds(data: TrainingData, outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
     target = data.target
     candidates = _candidates(target, target.encode(data.train).sum(axis=0) + 1)
+    if not len(gold):
+        return candidates[0]
     scores = [measure(target, gold, target.decide(outputs, each)) for each in candidates]
     good_enough = max(scores) - tolerance(target.metric, max(scores), len(gold))
     return next(

@@ -81,10 +81,10 @@ def gold_rows(
         ) == run.settings.data
         if chosen_on and not task and is_its_file:
             return _validation(run, data, columns, data_dir)
-        return _from_file(own, task, split)
+        return _from_file(own, task, split, run)
     assert task is not None and data is not None
     given = with_head_column(run, columns) if run else columns
-    return _from_file(rows_for(task, data, given), task, split)
+    return _from_file(rows_for(task, data, given), task, split, run)
 
 
 def _is_reordered(target: Target, other: Target) -> bool:
@@ -93,7 +93,7 @@ def _is_reordered(target: Target, other: Target) -> bool:
     return both_classes and target.names == other.names[::-1]  # type: ignore[union-attr]
 
 
-def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
+def _from_file(own: OwnTask, task: Task | None, split: str | None, run: Run | None) -> GoldRows:
     name, examples = own.source.name, list(own.examples)
     if split and split not in (own.splits or ()):
         raise InputError(
@@ -109,7 +109,8 @@ def _from_file(own: OwnTask, task: Task | None, split: str | None) -> GoldRows:
         examples = [replace(row, label=None) if row.is_suggested else row for row in examples]
     if skipped + suggested == len(examples):
         column = f" in {own.columns.label!r}" if own.columns.label else ""
-        raise InputError(f"{name} has no rows with both a text and a label{column}.")
+        advice = " Pick another head with --label-column." * bool(run and run.record.head)
+        raise InputError(f"{name}: no row has both a text and a label{column}.{advice}")
     if skipped:
         log.warning("Skipping %d rows that have no label or no text.", skipped)
     return GoldRows(
