@@ -144,6 +144,18 @@ def test_a_row_weighs_nothing_in_a_head_for_which_it_has_no_label():
     assert np.transpose(moved).tolist() == [[True, True, False, True], [False, False, True, False]]
 
 
+def test_a_head_at_chance_is_found_beside_one_that_has_learnt():
+    from keras_figlang.data.targets import Classes
+    from keras_figlang.neural.training.objectives import MultiHeadObjective
+
+    objective = MultiHeadObjective([Classes(names=("a", "b"))] * 2)
+    labels = [("ab"[n % 2], "aaab"[n % 4] if n < 40 else None) for n in range(80)]
+    targets = objective.soft_targets([Example(0, "", label=label) for label in labels])
+    # The second head tells only which rows have a label for it.
+    guesses = np.float32([[1, 0]] * 40 + [[0, 5]] * 40)
+    assert objective.at_chance(targets, np.hstack([3 * targets[0].gold, guesses])) == [False, True]
+
+
 def test_one_network_serves_every_head_in_the_package_the_export_and_a_later_run(
     encoders, tmp_path, monkeypatch, caplog
 ):
@@ -198,3 +210,31 @@ def test_a_stray_value_is_dropped_from_its_own_column_alone(tmp_path):
         "a": ("1", "2", "3"),
         "b": ("2", "3"),
     }
+
+
+@pytest.mark.parametrize(("mark", "others"), [(-1, [2, 3]), ("NA", ["x", "y"])])
+def test_a_warning_advises_a_flag_for_its_own_column(tmp_path, caplog, mark, others):
+    rows = [
+        {"text": row["text"], "a": n % 3 - 1, "b": [mark, *others][n % 3]}
+        for n, row in enumerate(NEW)
+    ]
+    keras_figlang.train(rows, label_column=["a", "b"], recipe="linear", out=tmp_path / "run")
+    assert f"pass --unlabelled-value=b={mark}." in caplog.text
+
+
+def test_a_head_with_one_dev_row_and_no_test_rows_is_trained_and_the_others_scored(tmp_path):
+    sides = ["train"] * 60 + ["dev"] * 15 + ["test"] * 15
+    rows = [
+        row | {"split": side, "topic": row["topic"] if n <= 60 else None}
+        for n, (row, side) in enumerate(zip(NEW, sides, strict=True))
+    ]
+    file = write_posts(tmp_path / "posts.csv", rows)
+    linear = keras_figlang.Linear()
+    members = [linear, linear.replace(inverse_regularisation=9.0)]
+    recipe = keras_figlang.Threshold(keras_figlang.Average(members, weights="held-out"))
+    model = keras_figlang.train(file, label_column=COLUMNS[:2], recipe=recipe, out=tmp_path / "run")
+    assert model.evaluate(split="validation")["topic"]["rows"] == 1
+    with pytest.raises(InputError, match="Pick another head with --label-column"):
+        model.evaluate(split="test")
+    other = keras_figlang.load(model.folder, label_column="sarcastic")
+    assert other.evaluate(split="test")["rows"] == 15

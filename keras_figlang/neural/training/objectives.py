@@ -13,6 +13,8 @@ from keras_figlang.data.targets import Classes, LabelSet, Score, Target, output_
 from keras_figlang.neural.models.heads import activate
 from keras_figlang.neural.specs.settings import Tensor
 
+_SHUFFLES, _LEAST_GAIN = 50, 0.005
+
 
 class SoftTargets(NamedTuple):
     """`gold` and `weights`: [rows, logits]. `teacher`: [rows, outputs]. `has_teacher`: [rows]."""
@@ -65,6 +67,17 @@ class Objective:
         decided = self.target.decide(np.asarray(activate(self.target, logits)))
         return measure(self.target, targets.gold[:, : self.target.outputs], decided)
 
+    def at_chance(self, targets: SoftTargets, logits: np.ndarray) -> list[bool]:
+        """For each head, whether its logits would suit other rows about as well."""
+        random = np.random.default_rng(0)
+        own, *shuffled = (
+            np.mean(self.loss(targets, each))
+            for each in (logits, *(random.permutation(logits) for _ in range(_SHUFFLES)))
+        )
+        # On few rows, luck alone gains more than the least that counts.
+        margin = max(_LEAST_GAIN * np.mean(shuffled), 2 * np.std(shuffled))
+        return [bool(own >= np.mean(shuffled) - margin)]
+
     def starting_bias(self, targets: SoftTargets) -> np.ndarray | None:
         """The best constant output. A bias would take epochs to get there."""
         if isinstance(self.target, Classes):
@@ -112,6 +125,14 @@ class MultiHeadObjective:
 
     def score(self, targets: Sequence[SoftTargets], logits: np.ndarray) -> float:
         return float(np.mean(self.loss(targets, logits)))
+
+    def at_chance(self, targets: Sequence[SoftTargets], logits: np.ndarray) -> list[bool]:
+        found = []
+        for head, own, span in zip(self._heads, targets, self._spans, strict=True):
+            labelled = own.weights.any(axis=1)
+            rows = SoftTargets(*(each[labelled] for each in own))
+            found += head.at_chance(rows, logits[labelled, span])
+        return found
 
     def starting_bias(self, targets: Sequence[SoftTargets]) -> np.ndarray:
         biases = (

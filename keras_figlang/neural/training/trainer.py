@@ -228,11 +228,12 @@ class Trainer:
         )
         shown = (f"{NAMES[name]} {format_metric(name, value)}" for name, value in figures.items())
         log.info("Validation: %s", ", ".join(shown))
-        if number and self.training_set.is_at_chance(logits):
+        for head in self.training_set.heads_at_chance(logits) if number else ():
             log.warning(
-                "After epoch %d the model is at chance on the validation rows. If it stays there, "
+                "After epoch %d %s is at chance on the validation rows. If it stays there, "
                 "try a lower learning rate, another seed or more rows.",
                 number,
+                f"the head {head!r}" if head else "the model",
             )
         if progress.best is result:
             self.checkpoints.save_best(progress)

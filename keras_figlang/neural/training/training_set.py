@@ -22,8 +22,6 @@ from keras_figlang.neural.text.preprocessing import Preprocessor, TokenRow, Toke
 from keras_figlang.neural.training.objectives import MultiHeadObjective, Objective
 from keras_figlang.runs.interfaces import TrainingData
 
-_SHUFFLES, _LEAST_GAIN = 20, 0.005
-
 
 class TrainingSet(ABC):
     """Rows, their targets, the loss and the metric."""
@@ -76,9 +74,9 @@ class TrainingSet(ABC):
     def score(self, logits: np.ndarray) -> float:
         """The metric, from the model's output for the validation rows."""
 
-    def is_at_chance(self, logits: np.ndarray) -> bool:
-        """Whether the validation rows' logits would suit other rows about as well."""
-        return False
+    def heads_at_chance(self, logits: np.ndarray) -> list[str]:
+        """From the model's output for the validation rows. A lone head's name is empty."""
+        return []
 
     @abstractmethod
     def _vary(self, random: np.random.Generator) -> list[TokenRow]: ...
@@ -101,7 +99,7 @@ class LabelledRows(TrainingSet):
             if data.heads
             else Objective(data.target, settings.outputs)
         )
-        self.metric = self.objective.metric
+        self.metric, self._head_names = self.objective.metric, list(data.by_head)
         self.labels = self.objective.soft_targets(
             data.fitted_rows, settings.class_weighting, settings.teacher_share
         )
@@ -120,13 +118,9 @@ class LabelledRows(TrainingSet):
     def score(self, logits: np.ndarray) -> float:
         return self.objective.score(self.validation_labels, logits)
 
-    def is_at_chance(self, logits: np.ndarray) -> bool:
-        random = np.random.default_rng(0)
-        own, *shuffled = (
-            np.mean(self.loss(self.validation_labels, each))
-            for each in (logits, *(random.permutation(logits) for _ in range(_SHUFFLES)))
-        )
-        return bool(own > (1 - _LEAST_GAIN) * np.mean(shuffled))
+    def heads_at_chance(self, logits: np.ndarray) -> list[str]:
+        found = self.objective.at_chance(self.validation_labels, logits)
+        return list(itertools.compress(self._head_names, found))
 
     def _vary(self, random: np.random.Generator) -> list[TokenRow]:
         bare = random.random(len(self._rows)) < self.settings.context_dropout

@@ -115,10 +115,12 @@ def test_chance_is_told_from_learning_however_confident_the_logits(encoders):
     data = TrainingData(DEMO.target, rows, rows, 0)
     labelled = LabelledRows(recipe.settings(DEMO.target), data, preprocessor)
     gold = DEMO.target.encode(rows)
-    assert labelled.is_at_chance(np.float32([0, 0.3]) + 0.001 * gold)
-    assert not labelled.is_at_chance(0.2 * gold)
+    assert labelled.heads_at_chance(np.float32([0, 0.3]) + 0.001 * gold) == [""]
+    assert not labelled.heads_at_chance(0.2 * gold)
     # A quarter are wrong, and cost more than a constant would.
-    assert not labelled.is_at_chance(20 * np.vstack([1 - gold[:20], gold[20:]]))
+    assert not labelled.heads_at_chance(20 * np.vstack([1 - gold[:20], gold[20:]]))
+    # Noise that suits these rows a little, by luck.
+    assert labelled.heads_at_chance(np.vstack([1 - gold[:36], gold[36:]]))
 
 
 @pytest.mark.parametrize(
