@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.ops import gradient_registry
 
 from keras_figlang.neural.runtime.devices import Devices
 from keras_figlang.neural.training.optimizer import Adam
@@ -26,6 +27,21 @@ class StepResult(NamedTuple):
     loss: float
     gradient_norm: float
     stop: bool
+
+
+@contextmanager
+def temporary_gradients() -> Iterator[None]:
+    """TensorFlow registers each traced custom gradient for good, and has no call to undo that.
+
+    Each holds its step's graph, and so the weights and the optimizer's moments.
+    """
+    earlier = set(gradient_registry.list())
+    try:
+        yield
+    finally:
+        for name in set(gradient_registry.list()) - earlier:
+            if name.startswith("CustomGradient-"):
+                del gradient_registry._registry[name]
 
 
 class Steps:

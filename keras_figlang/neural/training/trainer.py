@@ -29,7 +29,7 @@ from keras_figlang.neural.training.checkpoints import (
 )
 from keras_figlang.neural.training.input_pipeline import InputPipeline
 from keras_figlang.neural.training.optimizer import rate_share
-from keras_figlang.neural.training.steps import Batch, Steps
+from keras_figlang.neural.training.steps import Batch, Steps, temporary_gradients
 from keras_figlang.neural.training.tensorboard_writer import TensorBoardWriter
 from keras_figlang.neural.training.training_set import TrainingSet
 from keras_figlang.runs.execution import Execution
@@ -81,7 +81,7 @@ def open_trainer(
         if devices.is_chief
         else (None, Checkpoints())
     )
-    with closing(TensorBoardWriter(logs)) as writer:
+    with temporary_gradients(), closing(TensorBoardWriter(logs)) as writer:
         writer.settings(
             settings.hyperparameters | {"seed": training_set.seed, "rows": training_set.rows}
         )

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from unittest import mock
 
 import keras
@@ -15,7 +17,9 @@ from keras_figlang.neural.text.preprocessing import Preprocessor, Tokens
 from keras_figlang.neural.training.checkpoints import EpochResult, Progress
 from keras_figlang.neural.training.optimizer import Adam, rate_share
 from keras_figlang.neural.training.training_set import LabelledRows
+from keras_figlang.runs.execution import Execution
 from keras_figlang.runs.interfaces import TrainingData
+from keras_figlang.runs.stage import Stage
 from keras_figlang.runs.state_cache import StateCache
 
 DEMO = TASKS["demo"]
@@ -107,6 +111,23 @@ def test_only_missing_states_are_computed_and_a_resumed_pass_cuts_the_same_batch
     with mock.patch.object(states, "_run", wraps=states._run) as run:
         states.fill(texts, tmp_path / "scratch")
     assert [len(call.args[0]) for call in run.call_args_list] == [5]
+
+
+def test_a_finished_stage_lets_go_of_the_optimizers_moments(encoders, tmp_path, monkeypatch):
+    handles, apply = [], Adam.apply
+
+    def watched(self, *arguments, **options):
+        with tf.init_scope():
+            handles.extend(weakref.ref(each.handle) for each in self.variables)
+        return apply(self, *arguments, **options)
+
+    monkeypatch.setattr(Adam, "apply", watched)
+    rows = DEMO.read("test")[:16]
+    FineTune(encoder=str(encoders["bert"]), epochs=1, train_layers=1).fit(
+        TrainingData(DEMO.target, rows, rows, 0), Stage(tmp_path, tmp_path / "logs"), Execution()
+    )
+    gc.collect()
+    assert handles and all(handle() is None for handle in handles)
 
 
 def test_chance_is_told_from_learning_however_confident_the_logits(encoders):
