@@ -66,8 +66,10 @@ def default(task: Task) -> Recipe:
 def best(task: Task) -> Recipe:
     """For the other tasks, no costlier recipe has been shown to do better than the default."""
     if task.name == "haha-humor":
-        members = [_LARGE.replace(epochs=2, batch_size=32), linear(task)]
-        return Threshold(Average(members, weights="held-out"))
+        network = _LARGE.replace(
+            train_layers=12, learning_rate=4e-5, layer_decay=0.9, epochs=2, batch_size=32
+        )
+        return Threshold(Average([network, linear(task)], weights="held-out"))
     if task.name != "haha-target":
         return default(task)
     # Folds share the frozen layers, and give every row to choose weights and thresholds on.
