@@ -23,8 +23,7 @@ ENCODER = FineTune(
 )
 _LARGE = ENCODER.replace(
     encoder="FacebookAI/xlm-roberta-large",
-    train_layers=5,
-    learning_rate=5e-5,
+    learning_rate=4e-5,
     head_rate_factor=20.0,
 )
 _BETO = FineTune(
@@ -64,17 +63,27 @@ def default(task: Task) -> Recipe:
 
 
 def best(task: Task) -> Recipe:
-    """For the other tasks, no costlier recipe has been shown to do better than the default."""
-    if task.name == "haha-humor":
-        network = _LARGE.replace(
-            train_layers=12, learning_rate=4e-5, layer_decay=0.9, epochs=2, batch_size=32
-        )
-        return Threshold(Average([network, linear(task)], weights="held-out"))
-    if task.name != "haha-target":
-        return default(task)
+    """For the rating, no costlier recipe has been shown to do better than the default."""
     # Folds share the frozen layers, and give every row to choose weights and thresholds on.
-    members = [_LARGE.replace(epochs=3, class_weighting=0.5), linear(task)]
-    return Threshold(Average([KFold(each, folds=5) for each in members], weights="held-out"))
+    members: dict[str, list[Recipe]] = {
+        "haha-humor": [
+            _LARGE.replace(train_layers=12, layer_decay=0.9, epochs=2, batch_size=32),
+            linear(task),
+        ],
+        "haha-mechanism": [
+            Adapt(KFold(PseudoLabel(_NEURAL["haha-mechanism"])), epochs=1, learning_rate=1e-4),
+            KFold(linear(task)),
+        ],
+        "haha-target": [
+            KFold(
+                _LARGE.replace(train_layers=5, learning_rate=5e-5, epochs=3, class_weighting=0.5)
+            ),
+            KFold(linear(task)),
+        ],
+    }
+    if task.name not in members:
+        return default(task)
+    return Threshold(Average(members[task.name], weights="held-out"))
 
 
 def paper(task: Task, encoder: str | None) -> Recipe:
